@@ -1,0 +1,65 @@
+"""What the benchmarks share: timing, and tables of results."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+RESULTS = Path(__file__).with_name("results")
+
+
+def rate(work, repeats=3):
+    """The best of a few warm runs of `work`, which returns how many items it handled."""
+    work()
+    best = 0.0
+    for _ in range(repeats):
+        start = time.perf_counter()
+        count = work()
+        best = max(best, count / (time.perf_counter() - start))
+    return best
+
+
+def measure(*command):
+    """Wall seconds, peak gigabytes and standard output of a Python process."""
+    start = time.perf_counter()
+    arguments = [sys.executable, *map(str, command)]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {' '.join(arguments)}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1e6, output
+
+
+def machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
+    cpu = names[0] if names else platform.processor()
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return f"{os.cpu_count()} cores of {cpu} ({vectors}), torch {torch.__version__}"
+
+
+def cell(value):
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return "" if value is None else str(value)
+
+
+def markdown(rows):
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    lines = [columns, ["---"] * len(columns), *([cell(row.get(c)) for c in columns] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def publish(name, rows):
+    """Print a table, and keep it for `tables.py` to put in the docs."""
+    RESULTS.mkdir(exist_ok=True)
+    text = json.dumps({"machine": machine(), "rows": rows}, indent=1)
+    (RESULTS / f"{name}.json").write_text(text + "\n")
+    print(markdown(rows), flush=True)

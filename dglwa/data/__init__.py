@@ -1,0 +1,1 @@
+"""Reading, splitting and scaling; the built-in data sets."""

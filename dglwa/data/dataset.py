@@ -1,0 +1,58 @@
+"""Graphs for DGL users."""
+
+import logging
+from typing import Any
+
+import dgl
+from dgl.data import DGLDataset
+
+from dglwa.data import builtin
+from dglwa.data.load import load_flat
+from dglwa.data.options import DataOptions
+from dglwa.errors import unknown
+from dglwa.graph.convert import to_heterograph
+
+
+def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
+    """Read triples into a heterograph with one edge type for each relation.
+
+    Parameters
+    ----------
+    source
+        A file, a folder of splits, a built-in name, a data frame, or a dict of those by split.
+    options
+        Any `data` setting, such as `weight_column="combined_score"`.
+
+    Returns
+    -------
+    dgl.DGLGraph
+        `edata["weight"]` is on the file's own scale, and `labels["entity"]` names the nodes.
+        Given splits become `train_mask`, `val_mask` and `test_mask`.
+    """
+    flat = load_flat(source, DataOptions.parse(options))
+    for note in flat.notes:
+        logging.getLogger(__name__).info(note)
+    return to_heterograph(flat)
+
+
+class BuiltinDataset(DGLDataset):  # type: ignore[misc]
+    """A built-in data set as a `DGLDataset` of one graph: `BuiltinDataset("nl27k")[0]`."""
+
+    def __init__(self, name: str, transform: Any = None) -> None:
+        if name not in builtin.NAMES:
+            raise unknown("data set", name, builtin.NAMES)
+        self._location = builtin.locate(name)
+        super().__init__(name, raw_dir=str(self._location.parent), transform=transform)
+
+    def _download(self) -> None:
+        """Done by `locate`, with checksums."""
+
+    def process(self) -> None:
+        self._graph = read_graph(self._location)
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: int) -> dgl.DGLGraph:
+        graph = [self._graph][index]
+        return graph if self._transform is None else self._transform(graph)

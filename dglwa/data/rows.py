@@ -1,0 +1,66 @@
+"""Rows as a reader hands them over, and the checks that every format shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dglwa.errors import InputError
+
+ONE_RELATION = "linked_to"  # the relation of a file that names none
+
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+@dataclass
+class Rows:
+    columns: dict[str, pa.ChunkedArray]  # by role; labels are text, weights text or numbers
+    place: Callable[[int], str]  # names the file and line of a row
+    note: str
+    commas_are_decimal: bool = False
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def refuse(self, bad: pa.ChunkedArray, role: str, reason: str) -> None:
+        """Raise on the first row where `bad` holds."""
+        if (row := pc.index(bad, True).as_py()) >= 0:
+            value = self.columns[role][row].as_py()
+            raise InputError(f"{self.place(row)}: the {role} {'' if value is None else value!r} {reason}")
+
+    def labels(self, role: str) -> pa.ChunkedArray:
+        if role == "relation" and role not in self.columns:
+            return pa.chunked_array([pa.repeat(ONE_RELATION, len(self))])
+        self.refuse(pc.equal(self.columns[role], "").fill_null(True), role, "is empty.")
+        return self.columns[role]
+
+    def weights(self, decimal: str | None) -> np.ndarray | None:
+        if (column := self.columns.get("weight")) is None:
+            return None
+        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+            column = self._parse(column.cast(pa.string()), decimal)
+        column = column.cast(pa.float32(), safe=False)
+        fine = pc.and_(pc.is_finite(column), pc.greater_equal(column, 0)).fill_null(False)
+        self.refuse(pc.invert(fine), "weight", "is not a number from 0 to 3e38.")
+        return np.abs(column.to_numpy())  # -0 is 0
+
+    def _parse(self, text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
+        commas = pc.match_substring(text, ",")
+        if decimal is None and pc.any(commas).as_py():
+            grouped = pc.match_substring_regex(text.filter(commas), r"^[1-9]\d{0,2}(,\d{3})+$")
+            unclear = pc.all(grouped).as_py() and not self.commas_are_decimal
+            if unclear or pc.any(pc.match_substring(text, ".")).as_py():
+                self.refuse(commas, "weight", "is ambiguous. Give the decimal mark with --decimal.")
+            decimal = ","
+        if decimal:
+            text = pc.replace_substring(text, ",."[decimal == ","], "")
+            text = pc.replace_substring(text, ",", ".")
+        try:
+            return text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            bad = pc.invert(pc.match_substring_regex(text, _NUMBER))
+            hint = " If that row is a header, name the columns with --head-column and the like."
+            self.refuse(bad, "weight", "is not a number." + (hint if bad[0].as_py() else ""))
+            raise

@@ -1,0 +1,167 @@
+"""Reads delimited text as people save it."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from dglwa.data import columns
+from dglwa.data.options import DataOptions
+from dglwa.data.rows import Rows
+from dglwa.errors import InputError
+
+SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
+_SAMPLE = 200  # lines that decide the layout
+_BLANK = " \t\u00a0"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    skip: int  # lines above the first row of data
+    header: list[str] | None
+    width: int
+    roles: dict[str, int]
+
+
+def lines(path: Path, encoding: str) -> Iterator[str]:
+    """A file's lines, unpacked if its name says so, with no byte order mark or line ends."""
+    with io.TextIOWrapper(pa.input_stream(path), encoding) as text:
+        for line in text:
+            yield line.rstrip("\n").lstrip("\ufeff")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = line.split("\t") if separator == "\t" else next(csv.reader([line], delimiter=separator))
+    return [cell.strip(_BLANK) for cell in cells]
+
+
+def _layout(sample: list[str], options: DataOptions, queries: bool) -> _Layout:
+    separators = [options.separator] if options.separator else list(SEPARATORS)
+    tables = {s: [_cells(line, s) for line in sample] for s in separators}
+    filled = {s: [sum(map(bool, row)) for row in rows] for s, rows in tables.items()}
+
+    def usual_width(separator: str) -> int:
+        return int(np.median([len(row) for row in tables[separator] if any(row)] or [0]))
+
+    for separator, rows in tables.items():
+        for i, row in enumerate(rows):
+            # What stands above a header is a title or a comment, never a full row.
+            above = [n for n, line in zip(filled[separator][:i], sample, strict=False) if line[:1] != "#"]
+            if max(above, default=0) >= filled[separator][i] > 1 and separator != " ":
+                break
+            below = [len(r) for r in rows[i + 1 :] if any(r)][:1] or [len(row)]
+            is_first = not any(above) or separator != " " or len(row) == below[0] not in above
+            if len(row) > 1 and below[0] > 1 and is_first and columns.is_header(row, options, queries):
+                width = max(len(row), below[0]) if not any(rows[min(i + 1, len(rows) - 1)][len(row) :]) else len(row)
+                return _Layout(separator, i + 1, row, width, columns.by_name(row, options, queries))
+
+    # Labels often hold the later separators, and seldom the earlier.
+    separator = next((s for s in separators if usual_width(s) > 1), None)
+    if separator is None:
+        raise InputError("No tab, comma, semicolon, bar or space separates its columns. Pass --separator.")
+    rows, width = tables[separator], usual_width(separator)
+    skip = next(i for i, row in enumerate(rows) if any(row) and not (sample[i][0] == "#" and len(row) != width))
+    used = max(i + 1 for row in rows[skip:] for i, cell in enumerate(row[:width]) if cell)
+    return _Layout(separator, skip, None, width, columns.by_position(width if queries else used, options, queries))
+
+
+def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
+    sample = list(islice(lines(path, options.encoding), _SAMPLE))
+    if any("\0" in line for line in sample):
+        raise UnicodeError
+    if not any(line.strip(_BLANK + ",;") for line in sample):
+        raise InputError(f"{path} is empty.")
+    try:
+        layout = _layout(sample, options, queries)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+    def data_lines() -> Iterator[tuple[int, list[str]]]:
+        for number, line in islice(enumerate(lines(path, options.encoding), 1), layout.skip, None):
+            if any(cells := _cells(line, layout.separator)):
+                yield number, cells
+
+    if next(data_lines(), None) is None:
+        raise InputError(f"{path} has a header and no triples.")
+    try:
+        found = _read_columns(path, layout, options.encoding)
+    except pa.ArrowInvalid as error:
+        for number, cells in data_lines():
+            if len(cells) != layout.width:
+                raise InputError(
+                    f"{path}, line {number}: {len(cells)} columns where {layout.width} were expected: "
+                    f"{layout.separator.join(cells)[:200]!r}"
+                ) from None
+        raise InputError(f"{path}: {error}") from None
+
+    def place(row: int) -> str:
+        return f"{path}, line {next(islice(data_lines(), row, None))[0]}"
+
+    kind = SEPARATORS.get(layout.separator, repr(layout.separator))
+    note = f"{kind}-separated, {columns.describe(layout.roles, layout.header)}"
+    rows = Rows(found, place, note, commas_are_decimal=layout.separator == ";")
+    if layout.header is None and "weight" not in found and not (options.tail_column or options.weight_column or queries):
+        _refuse_fractions(rows)
+    return rows
+
+
+def _read_columns(path: Path, layout: _Layout, encoding: str) -> dict[str, pa.ChunkedArray]:
+    names = [str(i) for i in range(layout.width)]
+    wanted = [names[i] for i in layout.roles.values()]
+    table = pa.csv.read_csv(
+        path,
+        pa.csv.ReadOptions(skip_rows=layout.skip, column_names=names, encoding=encoding, block_size=1 << 22),
+        pa.csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char=False if layout.separator == "\t" else '"',
+            invalid_row_handler=lambda row: "error" if row.text.strip(_BLANK + layout.separator) else "skip",
+        ),
+        pa.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
+    )
+    found = dict(zip(layout.roles, table.columns, strict=True))
+    del table  # so that each column is freed as its trimmed copy replaces it
+    for role in found:
+        found[role] = pc.utf8_trim_whitespace(found[role])
+    filled = pa.repeat(False, len(found[role]))
+    for column in found.values():
+        filled = pc.or_(filled, pc.not_equal(column, ""))
+    if not pc.all(filled).as_py():
+        found = {role: column.filter(filled) for role, column in found.items()}
+    return _unquoted(found) if layout.separator == "\t" else found
+
+
+def _unquoted(found: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
+    """Tab-separated files seldom quote, so quotes are kept unless a CSV writer clearly made them.
+
+    That is: every cell with a quote is well formed, and either all heads are quoted, or only the
+    cells that need it.
+    """
+    cells = [c.filter(pc.starts_with(c, '"')) for c in found.values()]
+    quoted = pa.chunked_array([chunk for c in cells for chunk in c.chunks], pa.string())
+    if not len(quoted):
+        return found
+    everywhere = any(len(c) == len(column) for c, column in zip(cells, found.values(), strict=True))
+    form = r'^"([^"]|"")*"$' if everywhere else r'^"([^"]|"")*(""|,)([^"]|"")*"$'
+    if not pc.all(pc.match_substring_regex(quoted, form)).as_py():
+        return found
+    return {
+        role: pc.if_else(pc.starts_with(c, '"'), pc.replace_substring(pc.utf8_slice_codeunits(c, 1, -1), '""', '"'), c)
+        for role, c in found.items()
+    }
+
+
+def _refuse_fractions(rows: Rows) -> None:
+    """A third column of fractions is more likely a weight than a tail."""
+    tails = rows.columns["tail"][:10_000]
+    numbers = pc.match_substring_regex(tails, r"^(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$")
+    if "relation" in rows.columns and pc.all(numbers[1:]).as_py() is not False:
+        reason = "looks like a weight. If it is, pass --weight-column 3; if not, --tail-column 3."
+        rows.refuse(pc.and_(numbers, pc.match_substring_regex(tails, r"[.,]\d*[1-9]|[eE]-")), "tail", reason)

@@ -1,0 +1,1 @@
+"""Ranking, classification and weight prediction, with their metrics as pure functions."""

@@ -1,0 +1,55 @@
+"""Link prediction, plain and weight-aware, with its breakdowns."""
+
+from typing import Any
+
+import numpy as np
+
+from dglwa.data.summary import plain
+from dglwa.evaluation.metrics import rank_metrics
+from dglwa.evaluation.ranking import Ranks, rank
+from dglwa.evaluation.scanning import Bonus
+from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.leakage import leaks
+from dglwa.graph.negatives import QueryGraph
+from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.nn.model import Model, group_rows
+
+BANDS = 5
+
+
+class LinkPrediction:
+    """Held-out triples, ready to be ranked by any model. `g` holds g(w) for each."""
+
+    def __init__(self, graph: FlatGraph, triples: Triples, g: np.ndarray, candidates: np.ndarray | None = None) -> None:
+        self.graph, self.triples, self.g = graph, triples, g
+        anchor, directed, self.answer = triples.queries(graph.schema)
+        self.queries = QueryGraph(graph.schema, anchor, directed, candidates)
+        self.known = Adjacency(graph.schema, graph.everything(), anchor)
+
+    def ranks(self, model: Model, bonus: Bonus | None = None) -> Ranks:
+        return rank(model, self.queries, self.answer, self.known, bonus)
+
+    def both(self, ranks: np.ndarray, rows: Any = slice(None)) -> dict[str, Any]:
+        weight, g = (np.tile(column[rows], 2) for column in (self.triples.weight, self.g))
+        return rank_metrics(ranks.reshape(2, -1)[:, rows].ravel(), weight, g)
+
+    def sides(self, ranks: np.ndarray, rows: Any = slice(None)) -> dict[str, Any]:
+        tail, head = (rank_metrics(side[rows], self.triples.weight[rows], self.g[rows]) for side in ranks.reshape(2, -1))
+        return {"head": head, "tail": tail, "both": self.both(ranks, rows)}
+
+    def report(self, ranks: Ranks) -> dict[str, Any]:
+        """The filtered metrics; the raw; those of the triples that do not leak; and breakdowns."""
+        filtered, weight = ranks.filtered, self.triples.weight
+        clean = ~np.logical_or(*leaks(self.graph, self.triples))
+        report = {"triples": len(weight), **self.sides(filtered), "raw": self.sides(ranks.raw)}
+        report["clean"] = {"triples": int(clean.sum()), **(self.sides(filtered, clean) if clean.any() else {})}
+        report["relations"] = {
+            self.graph.schema.relations[self.triples.relation[rows[0]]]: {"triples": len(rows), **self.both(filtered, rows)}
+            for rows in group_rows(self.triples.relation)
+        }
+        edges = np.unique(np.quantile(weight, np.arange(1, BANDS) / BANDS, method="lower"))
+        report["bands"] = [
+            {"low": plain(weight[rows].min()), "high": plain(weight[rows].max()), "triples": len(rows), **self.both(filtered, rows)}
+            for rows in group_rows(np.searchsorted(edges, weight))
+        ]
+        return report

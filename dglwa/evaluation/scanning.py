@@ -1,0 +1,113 @@
+"""Scores a query graph in bounded memory, by the kernel or by torch."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dglwa.errors import InputError
+from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.negatives import QueryGraph
+from dglwa.kernels.scan import WORST, Scanner
+from dglwa.kernels.search import Lists, locate
+from dglwa.nn.comparators import Comparator
+from dglwa.nn.model import Model, group_rows
+
+Bonus = Callable[[np.ndarray, np.ndarray], Lists]  # what to add to some candidates of each query
+
+QUERIES_AT_ONCE = 4096
+_SCORES_AT_ONCE = 1 << 26
+_LARGEST = 1e16  # no score of values below this can overflow
+
+
+class TorchScanner:
+    """`Scanner` in plain torch, for a GPU or a comparator with no kernel."""
+
+    def __init__(self, comparator: Comparator, keys: Tensor, size: int) -> None:
+        self.comparator, self.keys, self.size = comparator, keys, size
+
+    def _index(self, *arrays: np.ndarray) -> tuple[Tensor, ...]:
+        return tuple(torch.as_tensor(array, device=self.keys.device) for array in arrays)
+
+    def _tiles(self, queries: Tensor, known: Lists, bonus: Lists) -> Iterator[tuple[slice, Tensor, Any]]:
+        step = max(1, _SCORES_AT_ONCE // len(self.keys))
+        for first in range(0, len(queries), step):
+            rows = slice(first, first + step)
+            scores = _finite(self.comparator.matrix(queries[rows], self.keys), float("inf"))
+            owner, at = bonus.take(rows).expand()
+            scores[self._index(owner, bonus.ids[at])] += self._index(bonus.values[at])[0]
+            owner, at = known.take(rows).expand()
+            yield rows, scores, self._index(owner, known.ids[at])
+
+    def count(self, queries: Tensor, answers: np.ndarray, lift: np.ndarray, known: Lists, bonus: Lists) -> np.ndarray:
+        counts = []
+        for rows, scores, (owner, ids) in self._tiles(queries, known, bonus):
+            answer, extra = self._index(answers[rows], lift[rows] * (answers[rows] >= self.size))
+            own = scores.gather(1, answer.long()[:, None]) + extra[:, None]
+            tests = (torch.gt, torch.eq)
+            columns = [test(scores[:, : self.size], own).sum(1) for test in tests]
+            columns += [owner[test(scores[owner, ids], own[owner, 0])].bincount(minlength=len(own)) for test in tests]
+            counts.append(torch.stack(columns, 1))
+        return torch.cat(counts).cpu().numpy()
+
+    def best(self, queries: Tensor, top: int, known: Lists, bonus: Lists) -> tuple[np.ndarray, np.ndarray]:
+        found = []
+        for _, scores, hidden in self._tiles(queries, known, bonus):
+            scores[hidden] = float(WORST)
+            found.append(scores.topk(top))
+        values, ids = (torch.cat(column).cpu().numpy() for column in zip(*found, strict=True))
+        return values, ids
+
+
+def _finite(values: Tensor, limit: float = _LARGEST) -> Tensor:
+    if values.numel() and not all(abs(float(edge)) < limit for edge in values.aminmax()):
+        raise InputError("The model has values that are not finite, so it cannot be scored. Try a lower learning_rate.")
+    return values
+
+
+@dataclass
+class Tile:
+    """Some queries that face the same keys. Its lists number entities by their place in `keys`."""
+
+    rows: np.ndarray
+    keys: np.ndarray  # entity ids: the candidates, then any answers that are not among them
+    scanner: Any
+    queries: Tensor
+    known: Lists
+    bonus: Lists
+    answers: np.ndarray
+    lift: np.ndarray  # each answer's own bonus
+
+
+def tiles(
+    model: Model, graph: QueryGraph, known: Adjacency | None, bonus: Bonus | None, answer: np.ndarray | None = None
+) -> Iterator[Tile]:
+    comparator = model.scorer.comparator
+    for group in group_rows(model.key_groups(graph.directed)):
+        directed = int(graph.directed[group[0]])
+        keys = candidates = graph.candidates(directed)
+        everything = len(candidates) == model.schema.num_entities
+        places = np.zeros(len(group), np.int32) if answer is None else answer[group]
+        if answer is not None and not everything:
+            places = locate(candidates, answer[group]).astype(np.int32)
+            keys = np.append(candidates, answer[group][places < 0])
+            places[places < 0] = np.arange(len(candidates), len(keys))
+        if not len(keys):
+            continue
+        with torch.no_grad():
+            table = _finite(model.keys(model.entities if everything else model.rows(keys), directed))
+        if table.is_cpu and comparator.kernel:
+            scanner: Any = Scanner(comparator.kernel, table.numpy(), len(candidates))
+        else:
+            scanner = TorchScanner(comparator, table, len(candidates))
+        for first in range(0, len(group), QUERIES_AT_ONCE):
+            rows = group[first : first + QUERIES_AT_ONCE]
+            asked = graph.anchor[rows], graph.directed[rows]
+            lists = [source(*asked) if source else Lists.empty(len(rows)) for source in (known and known.known, bonus)]
+            lift = lists[1].value_of(np.arange(len(rows)), asked[0] if answer is None else answer[rows])
+            hidden, added = lists if everything else (part.within(candidates) for part in lists)
+            queries = _finite(model.queries(*asked))
+            yield Tile(rows, keys, scanner, queries, hidden, added, places[first : first + len(rows)], lift)

@@ -1,0 +1,1 @@
+"""Heterographs, their flat view, and the indexes built on it."""

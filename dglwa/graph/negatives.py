@@ -1,0 +1,73 @@
+"""Negative graphs: each triple's query, joined to entities that do not answer it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.schema import Schema
+from dglwa.graph.triples import Triples
+from dglwa.kernels.sampling import fill_negatives
+
+
+@dataclass(frozen=True)
+class QueryGraph:
+    """A batch of queries, each joined to every candidate of the type that answers it.
+
+    The edges are implicit: ranking scores them a tile at a time. `explicit` builds them.
+    """
+
+    schema: Schema
+    anchor: np.ndarray
+    directed: np.ndarray
+    allowed: np.ndarray | None = None  # sorted ids; by default every entity
+
+    def __len__(self) -> int:
+        return len(self.anchor)
+
+    def candidates(self, directed: int) -> np.ndarray:
+        low, high = self.schema.answer_range(directed)
+        if self.allowed is None:
+            return np.arange(low, high, dtype=np.int32)
+        return self.allowed[(self.allowed >= low) & (self.allowed < high)]
+
+    def explicit(self) -> Any:
+        """A DGL graph from heads to tails, with each edge's relation and query in `edata`."""
+        import dgl
+        import torch
+
+        candidates = [self.candidates(directed) for directed in self.directed]
+        query = np.repeat(np.arange(len(self)), [len(c) for c in candidates])
+        triples = oriented(self.schema, self.anchor[query], self.directed[query], np.concatenate(candidates))
+        graph = dgl.graph((triples.head, triples.tail), num_nodes=self.schema.num_entities)
+        graph.edata[dgl.ETYPE], graph.edata["query"] = torch.from_numpy(triples.relation), torch.from_numpy(query)
+        return graph
+
+
+def oriented(schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> Triples:
+    asks_head = directed >= schema.num_relations
+    head, tail = np.where(asks_head, answer, anchor), np.where(asks_head, anchor, answer)
+    return Triples.of(head, directed % schema.num_relations, tail)
+
+
+def corrupt(schema: Schema, triples: Triples, known: Triples, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """`k` false answers to each of `triples.queries`, drawn with replacement.
+
+    Returns the queries that have any false answer, and a row of `k` for each.
+    """
+    anchor, directed, _ = triples.queries(schema)
+    lists = Adjacency(schema, known, anchor).known(anchor, directed)
+    low, high = schema.answer_range(np.arange(2 * schema.num_relations))
+    open_queries = np.flatnonzero(lists.stop - lists.start < (high - low)[directed])
+    answers = np.empty((len(open_queries), k), np.int32)
+    stream = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+    fill_negatives(answers, directed[open_queries], low, high, lists.take(open_queries), stream)
+    return open_queries, answers
+
+
+def corrupted(schema: Schema, triples: Triples, known: Triples, k: int, seed: int) -> Triples:
+    """The edges of the negative graph that `corrupt` draws."""
+    anchor, directed, _ = triples.queries(schema)
+    rows, answers = corrupt(schema, triples, known, k, seed)
+    return oriented(schema, np.repeat(anchor[rows], k), np.repeat(directed[rows], k), answers.ravel())

@@ -1,0 +1,117 @@
+"""The names and types behind entity and relation ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dglwa.errors import InputError, unknown
+
+ENTITY = "entity"  # the node type of a graph that has only one
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Entities are numbered a node type at a time, so that each type is a range of ids.
+
+    Relation r asks for tails. The directed relation r + num_relations asks for its heads.
+    """
+
+    entities: pa.Array  # a distinct label for each id
+    node_types: list[str]
+    offsets: list[int]  # type i holds the ids from offsets[i] up to offsets[i + 1]
+    edge_types: list[tuple[str, str, str]]
+
+    @classmethod
+    def untyped(cls, entities: pa.Array, relations: Sequence[str]) -> "Schema":
+        return cls(entities, [ENTITY], [0, len(entities)], [(ENTITY, r, ENTITY) for r in relations])
+
+    def __post_init__(self) -> None:
+        if 2 * self.num_relations * self.num_entities**2 >= 2**63:
+            raise InputError(
+                f"{self.num_entities:,} entities and {self.num_relations:,} relations are past the "
+                "limit: entities squared, times relations, must stay under 4.6e18."
+            )
+
+    @property
+    def num_entities(self) -> int:
+        return len(self.entities)
+
+    @property
+    def num_relations(self) -> int:
+        return len(self.edge_types)
+
+    @cached_property
+    def relations(self) -> list[str]:
+        """Edge type names or, where two share one, `source:name:target`."""
+        names = [name for _, name, _ in self.edge_types]
+        return names if len(set(names)) == len(names) else [":".join(t) for t in self.edge_types]
+
+    @cached_property
+    def answer_types(self) -> np.ndarray:
+        """The node type that answers each directed relation."""
+        number = {name: i for i, name in enumerate(self.node_types)}
+        return np.array([number[t[side]] for side in (2, 0) for t in self.edge_types], np.int32)
+
+    def answer_range(self, directed: Any) -> tuple[np.ndarray, np.ndarray]:
+        offsets = np.array(self.offsets, np.int32)
+        return offsets[self.answer_types][directed], offsets[self.answer_types + 1][directed]
+
+    def inverse(self, directed: Any) -> Any:
+        return (directed + self.num_relations) % (2 * self.num_relations)
+
+    def entity_labels(self, ids: Any) -> pa.Array:
+        return self.entities.take(ids)
+
+    def relation_labels(self, ids: Any) -> pa.Array:
+        return pa.array(self.relations, pa.string()).take(ids)
+
+    def relation_ids(self, labels: Any) -> np.ndarray:
+        return _find("relation", _text(labels), pa.array(self.relations, pa.string()))
+
+    def entity_ids(self, labels: Any, directed: np.ndarray | None = None) -> np.ndarray:
+        """The ids of labels. Given the relations that they answer, `type:` may be left off."""
+        labels = _text(labels)
+        if directed is None or len(self.node_types) == 1:
+            return _find("entity", labels, self.entities)
+        types = pa.array(self.node_types).take(self.answer_types[directed])
+        typed = pc.binary_join_element_wise(types, labels, ":")
+        labels = pc.if_else(pc.is_in(typed, self.entities), typed, labels)
+        ids = _find("entity", labels, self.entities)
+        low, high = self.answer_range(directed)
+        for i in np.flatnonzero((ids < low) | (ids >= high))[:1]:
+            relation = self.relations[directed[i] % self.num_relations]
+            raise InputError(f"{relation!r} needs a {types[i]} there, and '{labels[i]}' is not one.")
+        return ids
+
+
+def _text(labels: Any) -> pa.Array:
+    if isinstance(labels, pa.Array | pa.ChunkedArray):
+        return labels
+    labels = labels.tolist() if hasattr(labels, "tolist") else labels
+    return pa.array([str(label) for label in labels], pa.string())
+
+
+def _find(kind: str, labels: pa.Array, known: pa.Array) -> np.ndarray:
+    ids = pc.index_in(labels, known)
+    if ids.null_count:
+        first = pc.index(ids.is_null(), True).as_py()
+        label = labels[first].as_py()
+        error = unknown(kind, label, _likely(label, known))
+        if len(labels) > 1:
+            error = InputError(f"Row {first + 1}: {error} Rows with an unknown {kind}: {ids.null_count}.")
+        raise error
+    return np.array(ids, np.int32)
+
+
+def _likely(label: str, known: pa.Array, most: int = 20_000) -> list[str]:
+    """Labels worth comparing with a misspelt one: a misspelling leaves one half intact."""
+    if len(known) > most:
+        middle = len(label) // 2
+        parts = [pc.match_substring(known, part, ignore_case=True) for part in (label, label[middle:], label[:middle])]
+        known = pa.concat_arrays([known.filter(part)[: most // 3] for part in parts]).unique()
+    return list(known.to_pylist())

@@ -1,0 +1,109 @@
+"""The flat view of a graph: one row for each edge."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dglwa.graph.schema import Schema
+from dglwa.kernels.search import locate
+
+SPLITS = ("train", "valid", "test")
+
+
+@dataclass(frozen=True)
+class Triples:
+    head: np.ndarray  # int32
+    relation: np.ndarray  # int32
+    tail: np.ndarray  # int32
+    weight: np.ndarray  # float32, on the user's own scale
+
+    @classmethod
+    def of(cls, head: Any, relation: Any, tail: Any, weight: Any = None) -> "Triples":
+        ids = [np.require(x, np.int32, "CW") for x in (head, relation, tail)]
+        weight = np.ones(len(ids[0]), np.float32) if weight is None else weight
+        return cls(ids[0], ids[1], ids[2], np.require(weight, np.float32, "CW"))
+
+    @classmethod
+    def join(cls, parts: Iterable["Triples"]) -> "Triples":
+        return cls(*map(np.concatenate, zip(*(part.columns for part in parts), strict=True)))
+
+    @property
+    def columns(self) -> tuple[np.ndarray, ...]:
+        return self.head, self.relation, self.tail, self.weight
+
+    def __len__(self) -> int:
+        return len(self.head)
+
+    def __getitem__(self, rows: Any) -> "Triples":
+        return Triples(*(column[rows] for column in self.columns))
+
+    def reversed(self) -> "Triples":
+        return replace(self, head=self.tail, tail=self.head)
+
+    def sample(self, most: int, seed: int) -> "Triples":
+        if len(self) <= most:
+            return self
+        return self[np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False))]
+
+    def keys(self, schema: Schema) -> np.ndarray:
+        """One integer for each distinct triple."""
+        query = self.head.astype(np.int64) * schema.num_relations + self.relation
+        return query * schema.num_entities + self.tail
+
+    def pair_keys(self, schema: Schema) -> np.ndarray:
+        return self.head.astype(np.int64) * schema.num_entities + self.tail
+
+    def queries(self, schema: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Anchor, directed relation and answer: every tail query, then every head query."""
+        directed = np.concatenate([self.relation, self.relation + schema.num_relations])
+        return np.concatenate([self.head, self.tail]), directed, np.concatenate([self.tail, self.head])
+
+    def merged(self, schema: Schema, how: str = "mean") -> tuple["Triples", np.ndarray | None]:
+        """Each triple once, where it first stood; and, if any repeated, each row's new place."""
+        keys = self.keys(schema)
+        ordered = np.sort(keys)
+        repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        if not len(repeated):
+            return self, None
+        group = locate(repeated, keys)
+        rows = np.flatnonzero(group >= 0)
+        group = group[rows]
+        first = rows[np.unique(group, return_index=True)[1]]
+        combined = np.zeros(len(first))
+        (np.maximum if how == "max" else np.add).at(combined, group, self.weight[rows].astype(float))
+        weight = self.weight.copy()
+        weight[first] = combined / np.bincount(group) if how == "mean" else combined
+        keep = np.ones(len(self), bool)
+        keep[rows], keep[first] = False, True
+        place = np.cumsum(keep, dtype=np.int32) - 1
+        place[rows] = place[first][group]
+        return replace(self, weight=weight)[keep], place
+
+
+@dataclass(frozen=True)
+class FlatGraph:
+    """A schema with its triples. Until it is split, they all stand in `train`."""
+
+    schema: Schema
+    train: Triples
+    valid: Triples
+    test: Triples
+    is_split: bool = True
+    notes: tuple[str, ...] = ()  # how it was read and split
+    features: np.ndarray | None = None  # (entities, any width), for encoders
+
+    @classmethod
+    def whole(cls, schema: Schema, triples: Triples) -> "FlatGraph":
+        return cls(schema, triples, triples[:0], triples[:0], is_split=False)
+
+    @property
+    def splits(self) -> dict[str, Triples]:
+        return {name: getattr(self, name) for name in SPLITS}
+
+    def everything(self) -> Triples:
+        return Triples.join(self.splits.values()) if self.is_split else self.train
+
+    def noting(self, *notes: str) -> "FlatGraph":
+        return replace(self, notes=self.notes + notes)

@@ -1,0 +1,1 @@
+"""Fused CPU routines. They see arrays only: no graphs, modules or settings."""

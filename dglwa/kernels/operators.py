@@ -1,0 +1,148 @@
+"""The primitives that turn an entity and a relation into a query or a key, with their gradients.
+
+`inverse(r)` is the relation that asks for the head, given the tail. It is linear and its own
+adjoint, so it also carries a gradient back.
+"""
+
+from dglwa.kernels.jit import inline
+from dglwa.kernels.row import Row, halves, join, multiply_add, sqrt, total
+
+TINY = 1e-20  # keeps a zero length from dividing
+
+
+class Operator:
+    """Leaves keys as they are."""
+
+    keyed = False
+
+    @staticmethod
+    def key(t: Row, r: Row) -> Row:
+        return t
+
+    @staticmethod
+    def key_back(t: Row, r: Row, slope: Row, relation_slope: Row) -> tuple[Row, Row]:
+        """The gradient of t, and the relation's gradient so far with the key's share added."""
+        return slope, relation_slope
+
+
+class Add(Operator):
+    @staticmethod
+    def query(h: Row, r: Row) -> Row:
+        return h + r
+
+    @staticmethod
+    def query_back(h: Row, r: Row, slope: Row) -> tuple[Row, Row]:
+        return slope, slope
+
+    @staticmethod
+    def inverse(r: Row) -> Row:
+        return -r
+
+
+class Multiply(Operator):
+    @staticmethod
+    def query(h: Row, r: Row) -> Row:
+        return h * r
+
+    @staticmethod
+    def query_back(h: Row, r: Row, slope: Row) -> tuple[Row, Row]:
+        return slope * r, slope * h
+
+    @staticmethod
+    def inverse(r: Row) -> Row:
+        return r
+
+
+@inline
+def _times(x: Row, y: Row) -> Row:
+    (a, b), (c, d) = halves(x), halves(y)
+    return join(multiply_add(a, c, -(b * d)), multiply_add(a, d, b * c))
+
+
+@inline
+def _conjugate(x: Row) -> Row:
+    real, imaginary = halves(x)
+    return join(real, -imaginary)
+
+
+class ComplexMultiply(Operator):
+    @staticmethod
+    def query(h: Row, r: Row) -> Row:
+        return _times(h, r)
+
+    @staticmethod
+    def query_back(h: Row, r: Row, slope: Row) -> tuple[Row, Row]:
+        return _times(slope, _conjugate(r)), _times(slope, _conjugate(h))
+
+    @staticmethod
+    def inverse(r: Row) -> Row:
+        return _conjugate(r)
+
+
+@inline
+def _pairwise_dot(x: Row, y: Row) -> Row:
+    """The dot product of each pair of complex numbers, seen as vectors in the plane."""
+    real, imaginary = halves(x * y)
+    return real + imaginary
+
+
+class Rotate(ComplexMultiply):
+    """Multiplies by r / |r|."""
+
+    @staticmethod
+    def query(h: Row, r: Row) -> Row:
+        scale = 1 / sqrt(_pairwise_dot(r, r) + TINY)
+        return _times(h, r * join(scale, scale))
+
+    @staticmethod
+    def query_back(h: Row, r: Row, slope: Row) -> tuple[Row, Row]:
+        scale = 1 / sqrt(_pairwise_dot(r, r) + TINY)
+        unit = r * join(scale, scale)
+        unit_slope = _times(slope, _conjugate(h))
+        along = _pairwise_dot(unit_slope, unit)
+        across = unit_slope - unit * join(along, along)
+        return _times(slope, _conjugate(unit)), across * join(scale, scale)
+
+
+@inline
+def _project(x: Row, normal: Row) -> Row:
+    return multiply_add(normal, -total(x * normal) / (total(normal * normal) + TINY), x)
+
+
+@inline
+def _project_back(x: Row, normal: Row, slope: Row) -> tuple[Row, Row]:
+    scale = 1 / (total(normal * normal) + TINY)
+    of_x, of_slope = total(x * normal) * scale, total(slope * normal) * scale
+    projected = multiply_add(normal, -of_slope, slope)
+    return projected, multiply_add(projected, -of_x, multiply_add(normal, -of_x, x) * -of_slope)
+
+
+class Project(Operator):
+    """Projects on a hyperplane, then translates. A relation is (translation, normal)."""
+
+    keyed = True
+
+    @staticmethod
+    def query(h: Row, r: Row) -> Row:
+        translation, normal = halves(r)
+        return _project(h, normal) + translation
+
+    @staticmethod
+    def query_back(h: Row, r: Row, slope: Row) -> tuple[Row, Row]:
+        entity_slope, normal_slope = _project_back(h, halves(r)[1], slope)
+        return entity_slope, join(slope, normal_slope)
+
+    @staticmethod
+    def key(t: Row, r: Row) -> Row:
+        return _project(t, halves(r)[1])
+
+    @staticmethod
+    def key_back(t: Row, r: Row, slope: Row, relation_slope: Row) -> tuple[Row, Row]:
+        entity_slope, normal_slope = _project_back(t, halves(r)[1], slope)
+        of_translation, of_normal = halves(relation_slope)
+        return entity_slope, join(of_translation, of_normal + normal_slope)
+
+    @staticmethod
+    def inverse(r: Row) -> Row:
+        translation, normal = halves(r)
+        return join(-translation, normal)

@@ -1,0 +1,137 @@
+"""Training and scoring one pair of rows at a time: any operator, any comparator.
+
+The plan has `operator`, `comparator`, `loss`, `link`, `pairing`, and update rules for `entity`
+and `relation`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dglwa.kernels.jit import Plan, inline, kernel
+from dglwa.kernels.losses import MASKED, Coefficients, Constants, loss_gradients
+from dglwa.kernels.row import Row, load, prefetch, total
+from dglwa.kernels.search import Lists, mark_known
+from dglwa.kernels.update import AHEAD, Parameters, Pending, add_gradient, apply_pending
+
+
+class Examples(NamedTuple):
+    """Queries with their answers. A flipped query asks for the head, by the inverse relation."""
+
+    anchor: np.ndarray
+    relation: np.ndarray
+    flipped: np.ndarray
+    answer: np.ndarray
+
+
+@inline
+def facing(plan: Plan, r: Row, flipped: bool) -> Row:
+    return plan.operator.inverse(r) if flipped else r
+
+
+@inline
+def operands(plan: Plan, entities: Any, relations: Any, examples: Examples, i: int) -> tuple[Row, Row]:
+    h = load(entities, examples.anchor[i] * plan.entity.width, plan.entity.width)
+    r = load(relations, examples.relation[i] * plan.relation.width, plan.relation.width)
+    return h, facing(plan, r, examples.flipped[i])
+
+
+@inline
+def pair_score(plan: Plan, q: Row, r: Row, entities: np.ndarray, candidate: int) -> Any:
+    k = plan.operator.key(load(entities, candidate * plan.entity.width, plan.entity.width), r)
+    return plan.comparator.finish(total(plan.comparator.add_terms(-0.0, q, k)))
+
+
+@kernel
+def score_examples(
+    plan: Plan, entities: Any, relations: Any, examples: Examples, out: Any, part: int, parts: int
+) -> None:
+    width, count = plan.entity.width, len(out)
+    for i in range(count * part // parts, count * (part + 1) // parts):
+        soon = min(i + AHEAD, count - 1)
+        prefetch(entities, examples.anchor[soon] * width, width)
+        prefetch(entities, examples.answer[soon] * width, width)
+        h, r = operands(plan, entities, relations, examples, i)
+        out[i] = pair_score(plan, plan.operator.query(h, r), r, entities, examples.answer[i])
+
+
+@kernel
+def train_batches(
+    plan: Plan,
+    entities: Parameters,
+    relations: Parameters,
+    entity_sums: Pending,
+    relation_sums: Pending,
+    examples: Examples,
+    negatives: np.ndarray,
+    known: Lists,
+    coefficients: Coefficients,
+    constants: Constants,
+    pos: np.ndarray,
+    neg: np.ndarray,
+    scratch: Any,
+    step: int,
+) -> float:
+    """Take a step for each `len(pos)` examples, and return their summed loss.
+
+    `negatives` has a row for each example or, if `plan.shared`, one row for all, among
+    which the `known` answers are masked.
+    """
+    width, count, k = plan.entity.width, len(examples.anchor), negatives.shape[1]
+    # A row whose gradient is zero can be passed over, unless something else would move it.
+    restless = plan.entity.optimizer.restless or entities.strength > 0 or relations.strength > 0
+    loss = 0.0
+    for first in range(0, count, len(pos)):
+        size = min(len(pos), count - first)
+        for i in range(size):
+            soon = min(first + i + AHEAD, count - 1)
+            prefetch(entities.values, examples.anchor[soon] * width, width)
+            prefetch(entities.values, examples.answer[soon] * width, width)
+            h, r = operands(plan, entities.values, relations.values, examples, first + i)
+            q = plan.operator.query(h, r)
+            pos[i] = pair_score(plan, q, r, entities.values, examples.answer[first + i])
+            own = negatives[0 if plan.shared else first + i]
+            for j in range(k):
+                if not plan.shared:
+                    ahead = min(first + i + (AHEAD if k < AHEAD else 1), count - 1)
+                    prefetch(entities.values, negatives[ahead, j] * width, width)
+                neg[i, j] = pair_score(plan, q, r, entities.values, own[j])
+            if plan.shared:
+                mark_known(neg[i], own, known, first + i, MASKED)
+
+        loss += loss_gradients(plan, pos[:size], neg, k, first, size, coefficients, constants, scratch)
+
+        once = np.float32(1 / size)
+        each = np.float32(0 if plan.shared else once / k)
+        twice = np.float32(once + each * k)
+        used = relations_used = np.int64(0)
+        for i in range(size):
+            if not restless and pos[i] == 0 and k == 1 and neg[i, 0] == 0:
+                continue
+            h, r = operands(plan, entities.values, relations.values, examples, first + i)
+            q = plan.operator.query(h, r)
+            q_slope, r_slope = q * 0, r * 0
+            own = negatives[0 if plan.shared else first + i]
+            for j in range(-1, k):  # the answer, then the negatives
+                candidate = examples.answer[first + i] if j < 0 else own[j]
+                slope = pos[i] if j < 0 else neg[i, j]
+                if slope == 0 and not restless:
+                    continue
+                t = load(entities.values, candidate * width, width)
+                of_query, of_key = plan.comparator.back(q, plan.operator.key(t, r), slope)
+                t_slope, r_slope = plan.operator.key_back(t, r, of_key, r_slope)
+                q_slope += of_query
+                uses = once if j < 0 else each
+                used = add_gradient(plan.entity, entity_sums, used, candidate, t_slope, uses)
+            h_slope, through_query = plan.operator.query_back(h, r, q_slope)
+            if plan.operator.keyed:
+                through_query += r_slope
+            r_slope = facing(plan, through_query, examples.flipped[first + i])
+            anchor, relation = examples.anchor[first + i], examples.relation[first + i]
+            used = add_gradient(plan.entity, entity_sums, used, anchor, h_slope, twice)
+            relations_used = add_gradient(plan.relation, relation_sums, relations_used, relation, r_slope, twice)
+
+        step += 1
+        apply_pending(plan.entity, entities, entity_sums, used, step)
+        apply_pending(plan.relation, relations, relation_sums, relations_used, step)
+    return loss

@@ -1,0 +1,147 @@
+"""Gradients for dot-product scorers whose negatives are shared by a batch: three tiled products."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dglwa.kernels.jit import Plan, kernel
+from dglwa.kernels.losses import MASKED, Coefficients, Constants, loss_gradients, loss_scratch
+from dglwa.kernels.pairs import Examples, facing, operands, pair_score
+from dglwa.kernels.row import load, prefetch, store
+from dglwa.kernels.search import Lists, mark_known
+from dglwa.kernels.threads import spread, thread_count
+from dglwa.kernels.tiles import LANES, ROWS, aligned_zeros, fill_panels, round_up, tile
+
+BLOCK = 8 * ROWS  # examples that pass through the cache together
+DEPTH = 128  # terms summed in one pass, so that their panel stays in the first-level cache
+
+
+class _Buffers(NamedTuple):
+    queries: np.ndarray  # (examples, padded width)
+    query_slopes: np.ndarray
+    keys: np.ndarray  # (negatives, padded width)
+    key_slopes: np.ndarray
+    panels: np.ndarray  # the keys, transposed
+    pos: np.ndarray  # scores, then their gradients
+    neg: np.ndarray
+    losses: np.ndarray  # one for each block, so that their sum is the same on any thread count
+    entity_slopes: np.ndarray  # anchors, answers, negatives
+    relation_slopes: np.ndarray
+
+
+@kernel
+def _example_gradients(
+    plan: Plan,
+    entities: np.ndarray,
+    relations: np.ndarray,
+    examples: Examples,
+    negatives: np.ndarray,
+    known: Lists,
+    coefficients: Coefficients,
+    constants: Constants,
+    buffers: _Buffers,
+    scratch: Any,
+    part: int,
+    parts: int,
+) -> None:
+    width, count, k = plan.entity.width, len(examples.anchor), len(negatives)
+    queries, query_slopes, keys, _, panels, pos, neg, losses, entity_slopes, relation_slopes = buffers
+    padded, stride = queries.shape[1], neg.shape[1]
+    blocks = -(-count // BLOCK)
+    for block in range(blocks * part // parts, blocks * (part + 1) // parts):
+        first, last = block * BLOCK, min(count, (block + 1) * BLOCK)
+        for i in range(first, last):
+            soon = min(i + 2, count - 1)
+            prefetch(entities, examples.anchor[soon] * width, width)
+            prefetch(entities, examples.answer[soon] * width, width)
+            h, r = operands(plan, entities, relations, examples, i)
+            q = plan.operator.query(h, r)
+            store(queries, i * padded, q)
+            pos[i] = pair_score(plan, q, r, entities, examples.answer[i])
+        for j in range(0, k, LANES):
+            for i in range(first, last, ROWS):
+                left, right = (queries, i * padded, padded, 1), (panels, j * width, LANES)
+                tile(plan.comparator, left, right, width, (neg, i * stride + j, stride, False))
+        for i in range(first, last):
+            mark_known(neg[i], negatives, known, i, MASKED)
+        losses[block] = loss_gradients(
+            plan, pos[first:last], neg[first:last], k, first, count, coefficients, constants, scratch
+        )
+        for j in range(0, k, DEPTH):
+            for d in range(0, width, LANES):
+                for i in range(first, last, ROWS):
+                    left, right = (neg, i * stride + j, stride, 1), (keys, j * padded + d, padded)
+                    out = (query_slopes, i * padded + d, padded, j > 0)
+                    tile(plan.comparator, left, right, min(DEPTH, k - j), out)
+        for i in range(first, last):
+            h, r = operands(plan, entities, relations, examples, i)
+            t = load(entities, examples.answer[i] * width, width)
+            of_query, of_key = plan.comparator.back(load(queries, i * padded, width), t, pos[i])
+            of_query += load(query_slopes, i * padded, width)
+            h_slope, r_slope = plan.operator.query_back(h, r, of_query)
+            store(entity_slopes, i * width, h_slope)
+            store(entity_slopes, (count + i) * width, of_key)
+            store(relation_slopes, i * plan.relation.width, facing(plan, r_slope, examples.flipped[i]))
+
+
+@kernel
+def _negative_gradients(plan: Plan, count: int, k: int, buffers: _Buffers, part: int, parts: int) -> None:
+    width, padded, stride = plan.entity.width, buffers.queries.shape[1], buffers.neg.shape[1]
+    blocks = -(-k // BLOCK)
+    for block in range(blocks * part // parts, blocks * (part + 1) // parts):
+        first, last = block * BLOCK, min(k, (block + 1) * BLOCK)
+        for i in range(0, count, DEPTH):
+            for d in range(0, width, LANES):
+                for j in range(first, last, ROWS):
+                    left = (buffers.neg, i * stride + j, 1, stride)
+                    right = (buffers.queries, i * padded + d, padded)
+                    out = (buffers.key_slopes, j * padded + d, padded, i > 0)
+                    tile(plan.comparator, left, right, min(DEPTH, count - i), out)
+        for j in range(first, last):
+            slope = load(buffers.key_slopes, j * padded, width)
+            store(buffers.entity_slopes, (2 * count + j) * width, slope)
+
+
+class SharedProducts:
+    """Holds the buffers for batches of up to `batch_size` examples and `k` negatives."""
+
+    def __init__(self, plan: Plan, batch_size: int, k: int) -> None:
+        self.plan = plan
+        width, rows, columns = plan.entity.width, round_up(batch_size, BLOCK), round_up(k, BLOCK)
+        # An odd number of cache lines to a row keeps a column from landing in one cache set.
+        padded, stride = round_up(width, LANES) | LANES, columns | LANES
+        self.buffers = _Buffers(
+            queries=aligned_zeros(rows, padded),
+            query_slopes=aligned_zeros(rows, padded),
+            keys=aligned_zeros(columns, padded),
+            key_slopes=aligned_zeros(columns, padded),
+            panels=aligned_zeros(columns // LANES, width, LANES),
+            pos=aligned_zeros(rows),
+            neg=aligned_zeros(rows, stride),
+            losses=np.zeros(rows // BLOCK),
+            entity_slopes=aligned_zeros(2 * batch_size + k, width),
+            relation_slopes=aligned_zeros(batch_size, plan.relation.width),
+        )
+        self.scratch = [loss_scratch(BLOCK, k) for _ in range(thread_count())]
+
+    def gradients(
+        self,
+        entities: np.ndarray,
+        relations: np.ndarray,
+        examples: Examples,
+        rows: np.ndarray,
+        negatives: np.ndarray,
+        *objective: Any,
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The summed loss; gradients of the anchors, answers and negatives; and of the relations.
+
+        The entities `negatives` stand in `rows` of the table.
+        """
+        plan, buffers, count, k = self.plan, self.buffers, len(examples.anchor), len(negatives)
+        buffers.keys[:k, : plan.entity.width] = entities[rows]
+        fill_panels(entities, rows, buffers.panels, 0, 1)
+        inputs = (plan, entities, relations, examples, negatives, *objective, buffers)
+        spread(lambda part, parts: _example_gradients(*inputs, self.scratch[part], part, parts))
+        spread(_negative_gradients, plan, count, k, buffers)
+        loss = float(buffers.losses[: -(-count // BLOCK)].sum())
+        return loss, buffers.entity_slopes[: 2 * count + k], buffers.relation_slopes[:count]

@@ -1,0 +1,31 @@
+"""Scorers and encoders, as plain torch modules."""
+
+from dglwa.nn.comparators import L1, L2, Comparator, Dot, Modulus, SquaredL2
+from dglwa.nn.scorer import Scorer
+from dglwa.nn.scorers.complex import ComplEx
+from dglwa.nn.scorers.distmult import DistMult
+from dglwa.nn.scorers.hole import HolE
+from dglwa.nn.scorers.rotate import RotatE
+from dglwa.nn.scorers.transe import TransE
+from dglwa.nn.scorers.transh import TransH
+from dglwa.nn.scorers.transr import TransR
+from dglwa.registry import import_all
+
+import_all("dglwa.nn.scorers")
+
+__all__ = [
+    "L1",
+    "L2",
+    "ComplEx",
+    "Comparator",
+    "DistMult",
+    "Dot",
+    "HolE",
+    "Modulus",
+    "RotatE",
+    "Scorer",
+    "SquaredL2",
+    "TransE",
+    "TransH",
+    "TransR",
+]

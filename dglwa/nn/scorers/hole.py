@@ -1,0 +1,17 @@
+import torch
+from torch import Tensor
+
+from dglwa.nn.scorer import Scorer
+
+
+class HolE(Scorer):
+    """f = r . (circular correlation of h and t) (Nickel et al. 2016).
+
+    That equals t . (circular convolution of h and r), which is the query.
+    """
+
+    def query(self, h: Tensor, r: Tensor) -> Tensor:
+        return torch.fft.irfft(torch.fft.rfft(h) * torch.fft.rfft(r), self.dim)
+
+    def inverse(self, r: Tensor) -> Tensor:
+        return r.flip(-1).roll(1, -1)

@@ -1,0 +1,20 @@
+from torch import Tensor
+
+from dglwa.kernels.operators import Add
+from dglwa.nn.scorer import Scorer, distance
+
+
+class TransE(Scorer):
+    """f = -||h + r - t||_p (Bordes et al. 2013)."""
+
+    operator = Add
+
+    def __init__(self, num_rels: int, dim: int, p: int = 1) -> None:
+        super().__init__(num_rels, dim)
+        self.comparator = distance(p)
+
+    def query(self, h: Tensor, r: Tensor) -> Tensor:
+        return h + r
+
+    def inverse(self, r: Tensor) -> Tensor:
+        return -r

@@ -1,0 +1,1 @@
+"""What training minimises: the activation g, weighting schemes, losses and penalties."""

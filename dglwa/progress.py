@@ -1,0 +1,35 @@
+"""Progress on standard error: a bar on a terminal, an occasional line elsewhere."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("dglwa")
+
+_LINE_SECONDS = 15
+
+
+@contextmanager
+def progress(stage: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
+    """Yields `show(done, note="")`. It is silent unless the `dglwa` logger shows notices."""
+    if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = ("{task.description}", bars.BarColumn(), bars.TimeRemainingColumn(), "{task.fields[note]}")
+        with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
+            task = bar.add_task(stage, total=total, completed=done, note="")
+            yield lambda now, note="": bar.update(task, completed=now, note=note)
+        return
+    start = last = time.monotonic()
+
+    def show(now: float, note: str = "") -> None:
+        nonlocal last
+        if time.monotonic() - last > _LINE_SECONDS and now > done:
+            last = time.monotonic()
+            left = (last - start) * (total - now) / (now - done)
+            log.info("%s: %.0f%%, about %.0f s left. %s", stage, 100 * now / total, left, note)
+
+    yield show

@@ -1,0 +1,151 @@
+"""Deals each epoch into blocks of batches, with their negatives and coefficients.
+
+A block depends only on the seed, the epoch and its place, so a resumed run needs no random state.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dglwa.errors import InputError
+from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.schema import Schema
+from dglwa.graph.triples import Triples
+from dglwa.kernels.losses import Coefficients
+from dglwa.kernels.pairs import Examples
+from dglwa.kernels.sampling import fill_examples, fill_negatives, fill_shuffled
+from dglwa.kernels.search import Lists
+from dglwa.nn.model import as_examples, group_rows
+from dglwa.training.options import TrainingOptions
+
+_PAIRS_IN_BLOCK = 1 << 20
+_BATCHES_IN_BLOCK = 512
+
+
+@dataclass(frozen=True)
+class Batch:
+    examples: Examples
+    negatives: np.ndarray  # (examples, k), or (1, k) and sorted if shared
+    known: Lists  # the answers that must not serve as negatives
+    coefficients: Coefficients
+    weight: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def take(self, rows: Any, negatives: np.ndarray) -> "Batch":
+        examples = Examples(*(column[rows] for column in self.examples))
+        coefficients = Coefficients(*(column[rows] for column in self.coefficients))
+        return Batch(examples, negatives, self.known.take(rows), coefficients, self.weight[rows])
+
+    def split(self, size: int) -> Iterator["Batch"]:
+        if len(self) <= size:
+            yield self
+            return
+        for first in range(0, len(self), size):
+            yield self.take(slice(first, first + size), self.negatives[first : first + size])
+
+
+class Sampler:
+    """`triples.weight` must be scaled already. `rank` tells the streams of several processes apart."""
+
+    def __init__(self, schema: Schema, triples: Triples, options: TrainingOptions, rank: int = 0) -> None:
+        self.schema, self.options, self.rank = schema, options, rank
+        self.mean_weight = float(triples.weight.mean(dtype=float))
+        self.rows = schema.num_relations * (2 if options.reciprocal else 1)
+        self.adjacency = Adjacency(schema, triples) if options.filtered else None
+        self.head_share = np.full(schema.num_relations, 0.5, np.float32)
+        if options.sampler == "bernoulli":
+            self.head_share = bernoulli_shares(schema, triples)
+        self._check_negatives_exist(triples)
+        self.use(triples)
+
+    def use(self, triples: Triples) -> None:
+        """Deal from these triples, which may be one rank's share of those it was made with."""
+        options = self.options
+        # One row to a triple, so that a shuffled read costs one cache miss.
+        self.table = np.stack([*triples.columns[:3], triples.weight.view(np.int32)], 1)
+        self.size = len(triples) * (2 if options.shared else 1)
+        per_batch = options.batch_size * (1 if options.shared else int(options.negatives))
+        self.block_size = options.batch_size * int(np.clip(_PAIRS_IN_BLOCK // per_batch, 1, _BATCHES_IN_BLOCK))
+        self.blocks = -(-self.size // self.block_size)
+        self._order_of: tuple[int, np.ndarray] = (0, np.empty(0, np.int32))
+
+    def _check_negatives_exist(self, triples: Triples) -> None:
+        sizes = np.diff(self.schema.offsets)[self.schema.answer_types]
+        if self.adjacency is None and sizes.min() > 1:
+            return
+        anchor, directed, answer = triples.queries(self.schema)
+        known = self._known(anchor, directed, answer)
+        full = (known.stop - known.start >= sizes[directed]).reshape(2, -1).all(0)
+        for i in np.flatnonzero(full)[:1]:
+            head, tail = self.schema.entity_labels([triples.head[i], triples.tail[i]]).to_pylist()
+            raise InputError(
+                f"({head}, {self.schema.relations[triples.relation[i]]}, {tail}) has no negative: "
+                "every other head or tail makes a training triple too. Set filtered = false, or "
+                "leave this relation out."
+            )
+
+    def _known(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> Lists:
+        if self.adjacency is not None:
+            return self.adjacency.known(anchor, directed)
+        bounds = np.arange(len(answer) + 1)
+        return Lists(answer, bounds[:-1], bounds[1:])
+
+    def _order(self, epoch: int) -> np.ndarray:
+        if self._order_of[0] != epoch:
+            order = np.empty(self.size, np.int32)
+            fill_shuffled(order, self._seeds(epoch, self.blocks)[0])
+            self._order_of = (epoch, order)
+        return self._order_of[1]
+
+    def _seeds(self, epoch: int, block: int) -> np.ndarray:
+        return np.random.SeedSequence([self.options.seed, self.rank, epoch, block]).generate_state(2, np.uint64)
+
+    def block(self, epoch: int, block: int) -> list[Batch]:
+        """Batches with shared negatives; or else one long batch, to be cut by `batch_size`."""
+        options, seeds = self.options, self._seeds(epoch, block)
+        order = self._order(epoch)[block * self.block_size : (block + 1) * self.block_size]
+        columns = np.empty((4, len(order)), np.int32)
+        fill_examples(columns, self.table, order, options.shared, self.head_share, seeds[0])
+        anchor, directed, answer, bits = columns
+        known, weight = self._known(anchor, directed, answer), bits.view(np.float32)
+        negatives = np.empty((len(order), 0 if options.shared else int(options.negatives)), np.int32)
+        if not options.shared:
+            low, high = self.schema.answer_range(np.arange(2 * self.schema.num_relations))
+            while not fill_negatives(negatives, directed, low, high, known, seeds[1]):
+                # Every entity answers some query here, so its triple is asked from the other side.
+                full = known.stop - known.start >= (high - low)[directed]
+                anchor[full], answer[full] = answer[full], anchor[full]
+                directed[full] = self.schema.inverse(directed[full])
+                known = self._known(anchor, directed, answer)
+        coefficients = options.coefficients(weight, self.mean_weight, epoch)
+        whole = Batch(as_examples(anchor, directed, answer, self.rows), negatives, known, coefficients, weight)
+        return self._share(whole, directed, np.random.default_rng(seeds[1])) if options.shared else [whole]
+
+    def _share(self, whole: Batch, directed: np.ndarray, rng: np.random.Generator) -> list[Batch]:
+        """A batch asks for one node type, so that its negatives can be of that type."""
+        options, batches = self.options, []
+        for group in group_rows(self.schema.answer_types[directed]):
+            low, high = self.schema.answer_range(directed[group[0]])
+            everything = options.negatives == "all" or options.negatives >= high - low
+            drawn = np.arange(low, high, dtype=np.int32) if everything else np.empty(0, np.int32)
+            for first in range(0, len(group), options.batch_size):
+                if not everything:
+                    drawn = rng.integers(low, high, int(options.negatives), np.int32)
+                    popular = round(options.popular * len(drawn))
+                    drawn[:popular] = whole.examples.answer[group[rng.integers(len(group), size=popular)]]
+                    drawn.sort()
+                batches.append(whole.take(group[first : first + options.batch_size], drawn[None]))
+        return [batches[i] for i in rng.permutation(len(batches))]
+
+
+def bernoulli_shares(schema: Schema, triples: Triples) -> np.ndarray:
+    """How often each relation's head is corrupted: tails per head, over that plus heads per tail."""
+    heads, tails = (
+        np.bincount(np.unique(ends.astype(np.int64) * schema.num_relations + triples.relation) % schema.num_relations, minlength=schema.num_relations)
+        for ends in (triples.head, triples.tail)
+    )
+    return (tails / np.maximum(heads + tails, 1)).astype(np.float32)

@@ -1,0 +1,82 @@
+"""A table of parameters with its optimiser state, updated a few rows at a time."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dglwa.kernels.jit import Plan
+from dglwa.kernels.row import MAX_WIDTH
+from dglwa.kernels.threads import spread, thread_count
+from dglwa.kernels.update import Parameters, Pending, new_pending, update_rows, updated
+from dglwa.objectives.penalties import Free, NoPenalty
+
+
+class Table:
+    def __init__(
+        self,
+        values: Tensor,
+        optimizer: Any,
+        rate: float,
+        penalty: type = NoPenalty,
+        strength: float = 0.0,
+        constraint: Any = Free,
+        fused: bool = False,
+    ) -> None:
+        self.values, self.rate, self.strength = values, rate, strength
+        self.moments = [torch.zeros_like(values) for _ in range(optimizer.moments)]
+        self.rule = Plan(width=values.shape[1], optimizer=optimizer, penalty=penalty, constraint=constraint)
+        self.fused = fused and values.is_cpu and values.shape[1] <= MAX_WIDTH
+        self.threaded = True
+        self._pending: list[Pending] = []
+        for part in values.split(1 << 16):
+            part.copy_(constraint.enforce(part))
+
+    def _tensors(self) -> list[Tensor]:
+        return [self.values, *self.moments, self.values, self.values][:3]
+
+    def parameters(self) -> Parameters:
+        values, first, second = (tensor.numpy() for tensor in self._tensors())
+        return Parameters(values, first, second, self.rate, self.strength)
+
+    def pending(self, slots: int) -> list[Pending]:
+        """For each thread, room for the gradients of that many rows."""
+        rows, width = self.values.shape
+        if not self._pending or len(self._pending[0].ids) <= min(slots, rows):
+            slot_of = np.full(rows, -1, np.int32)
+            self._pending = [new_pending(slot_of, slots, width) for _ in range(thread_count())]
+        return self._pending
+
+    def fetch(self, ids: np.ndarray) -> Tensor:
+        return self.values.index_select(0, torch.from_numpy(ids).to(self.values.device))
+
+    def update(self, ids: np.ndarray, slopes: Tensor, uses: np.ndarray, step: int) -> None:
+        """Step row `ids[i]` by `slopes[i]`. An id may repeat."""
+        if self.fused:
+            table, pending, sums = self.parameters(), self.pending(len(ids)), slopes.contiguous().numpy()
+
+            def work(part: int, parts: int) -> None:
+                update_rows(self.rule, table, pending[part], ids, sums, uses, step, part, parts)
+
+            _ = spread(work) if self.threaded and sums.size > 100_000 else work(0, 1)
+            return
+        distinct, slot = np.unique(ids, return_inverse=True)
+        uses = np.bincount(slot, uses).astype(np.float32)[:, None]
+        rows, slots, used = (torch.from_numpy(x).to(slopes.device) for x in (distinct, slot, uses))
+        # Unlike index_add_, this sums in one fixed order on a GPU too.
+        summed = slopes.new_zeros(len(rows), slopes.shape[1])
+        summed = summed.index_add_(0, slots, slopes) if slopes.is_cpu else summed.index_put_((slots,), slopes, True)
+        state = [tensor.index_select(0, rows) for tensor in (self.values, *self.moments)]
+        for tensor, new in zip((self.values, *self.moments), self._stepped(state, summed, used, step), strict=False):
+            tensor.index_copy_(0, rows.long(), new)
+
+    def update_all(self, slopes: Tensor, step: int) -> None:
+        state = [self.values, *self.moments]
+        for tensor, new in zip(state, self._stepped(state, slopes, 0.0, step), strict=False):
+            tensor.copy_(new)
+
+    def _stepped(self, state: list[Tensor], slopes: Tensor, uses: Any, step: int) -> tuple[Tensor, ...]:
+        x, first, second = [*state, None, None][:3]
+        rate = self.rule.optimizer.rate(self.rate, step)
+        return updated(self.rule, x, slopes, first, second, uses, rate, self.strength)  # type: ignore[no-any-return]
