@@ -11,7 +11,9 @@ from packaging.version import Version
 def _graphbolt_is_broken() -> bool:
     """DGL 2.0 to 2.2 import GraphBolt, whose binaries exist only for the torch of their day."""
     try:
-        newest_torch = {(2, 0): (2, 1, 2), (2, 1): (2, 2, 1), (2, 2): (2, 3, 0)}[Version(version("dgl")).release[:2]]  # type: ignore[index]
+        newest_torch = {(2, 0): (2, 1, 2), (2, 1): (2, 2, 1), (2, 2): (2, 3, 0)}[
+            Version(version("dgl")).release[:2]
+        ]  # type: ignore[index]
     except (KeyError, PackageNotFoundError):
         return False
     return Version(version("torch")).release > newest_torch

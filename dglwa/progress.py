@@ -18,8 +18,19 @@ def progress(stage: str, total: float, done: float = 0) -> Iterator[Callable[...
         from rich import progress as bars
         from rich.console import Console
 
-        columns = ("{task.description}", bars.BarColumn(), bars.TimeRemainingColumn(), "{task.fields[note]}")
-        with bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4, redirect_stdout=False) as bar:
+        columns = (
+            "{task.description}",
+            bars.BarColumn(),
+            bars.TimeRemainingColumn(),
+            "{task.fields[note]}",
+        )
+        with bars.Progress(
+            *columns,
+            console=Console(stderr=True),
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        ) as bar:
             task = bar.add_task(stage, total=total, completed=done, note="")
             yield lambda now, note="": bar.update(task, completed=now, note=note)
         return

@@ -30,7 +30,9 @@ class Registry(Generic[T]):
         except TypeError as error:
             if "argument" not in str(error):
                 raise
-            raise InputError(f"The {self.kind} {name} cannot take the options {options}: {error}.") from None
+            raise InputError(
+                f"The {self.kind} {name} cannot take the options {options}: {error}."
+            ) from None
 
 
 def import_all(package: str) -> None:

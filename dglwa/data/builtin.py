@@ -10,7 +10,9 @@ from typing import NamedTuple
 from dglwa.errors import InputError
 from dglwa.graph.triples import SPLITS
 
-_UKGE = "https://raw.githubusercontent.com/stasl0217/UKGE/5049b84501657abc44c36dd7d2db5f8519e5ee8f/data"
+_UKGE = (
+    "https://raw.githubusercontent.com/stasl0217/UKGE/5049b84501657abc44c36dd7d2db5f8519e5ee8f/data"
+)
 _FIGSHARE = "https://ndownloader.figshare.com/files"
 
 

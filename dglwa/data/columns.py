@@ -22,9 +22,29 @@ _ENDS = [
     ("source", "target"),
     ("entity", "value"),
 ]
-_ENDS += [(head + end, tail + end) for end in ("id", "name", "label", "entity", "node") for head, tail in _ENDS]
-_RELATIONS = ["relation", "predicate", "relationship", "rel", "metaedge", "relationtype", "edgetype"]
-_RELATIONS += ["relationid", "relationname", "relationlabel", "etype", "interaction", "mode", "type"]
+_ENDS += [
+    (head + end, tail + end)
+    for end in ("id", "name", "label", "entity", "node")
+    for head, tail in _ENDS
+]
+_RELATIONS = [
+    "relation",
+    "predicate",
+    "relationship",
+    "rel",
+    "metaedge",
+    "relationtype",
+    "edgetype",
+]
+_RELATIONS += [
+    "relationid",
+    "relationname",
+    "relationlabel",
+    "etype",
+    "interaction",
+    "mode",
+    "type",
+]
 _WEIGHTS = ["weight", "combinedscore", "score", "confidence", "probability", "prob", "count"]
 _WEIGHTS += ["conf", "confidencescore", "edgeweight", "strength", "value"]
 
@@ -53,15 +73,25 @@ def by_name(header: Sequence[str], options: DataOptions, queries: bool = False) 
     pairs = [pair for pair in _ENDS if set(pair) <= set(names)][:1] or (_ENDS if queries else [])
     heads, tails = [head for head, _ in pairs], [tail for _, tail in pairs]
     for role, synonyms in zip(ROLES, (heads, _RELATIONS, tails, _WEIGHTS), strict=True):
-        free = [names.index(n) for n in synonyms if n in names and names.index(n) not in found.values()]
+        free = [
+            names.index(n) for n in synonyms if n in names and names.index(n) not in found.values()
+        ]
         if free and role not in _requested(options):
             if names.count(names[free[0]]) > 1:
-                raise InputError(f"Two columns are called {header[free[0]]!r}. Number one with --{role}-column.")
+                raise InputError(
+                    f"Two columns are called {header[free[0]]!r}. Number one with --{role}-column."
+                )
             found[role] = free[0]
     if not queries and not {"head", "tail"} <= found.keys():
-        raise InputError(f"Which of {list(header)} are the head and the tail? Name them with {FLAGS}.")
+        raise InputError(
+            f"Which of {list(header)} are the head and the tail? Name them with {FLAGS}."
+        )
     spare = [cell for i, cell in enumerate(header) if i not in found.values() and cell]
-    if len(spare) == 1 and len(found) == 2 and not {"relation", "weight"} & _requested(options).keys():
+    if (
+        len(spare) == 1
+        and len(found) == 2
+        and not {"relation", "weight"} & _requested(options).keys()
+    ):
         raise InputError(
             f"Is the column {spare[0]!r} the relation or the weight? Name it with --relation-column "
             "or --weight-column, or pass --relation-column none to ignore it."
@@ -77,7 +107,9 @@ def by_position(count: int, options: DataOptions, queries: bool = False) -> dict
     roles = [role for role in ROLES if role not in _requested(options)]
     free = [i for i in range(count) if i not in found.values()]
     if len(free) > len(roles) and "none" not in _requested(options).values():
-        raise InputError(f"There are {count} columns and no header that names them. Number them with {FLAGS}.")
+        raise InputError(
+            f"There are {count} columns and no header that names them. Number them with {FLAGS}."
+        )
     if "relation" in roles and len(free) <= len({"head", "tail"} & set(roles)) and not queries:
         roles.remove("relation")
     found |= dict(zip(roles, free, strict=False))
@@ -94,14 +126,21 @@ def _as_requested(header: Sequence[str], options: DataOptions) -> dict[str, int]
         elif name in header or _plain(name) in names:
             found[role] = list(header).index(name) if name in header else names.index(_plain(name))
         elif name != "none":
-            raise unknown(f"{role} column", name, [cell or str(i + 1) for i, cell in enumerate(header)])
+            raise unknown(
+                f"{role} column", name, [cell or str(i + 1) for i, cell in enumerate(header)]
+            )
     if len(set(found.values())) < len(found):
         raise InputError("One column is named for two roles.")
     return found
 
 
 def describe(found: dict[str, int], header: Sequence[str] | None) -> str:
-    names = [repr(header[found[r]]) if header else f"column {found[r] + 1}" for r in ROLES if r in found]
-    text = ", ".join(f"{role} = {name}" for role, name in zip([r for r in ROLES if r in found], names, strict=True))
+    names = [
+        repr(header[found[r]]) if header else f"column {found[r] + 1}" for r in ROLES if r in found
+    ]
+    text = ", ".join(
+        f"{role} = {name}"
+        for role, name in zip([r for r in ROLES if r in found], names, strict=True)
+    )
     spare = [cell for i, cell in enumerate(header or []) if i not in found.values() and cell]
     return text + (f"; not used: {', '.join(spare)}" if spare else "")

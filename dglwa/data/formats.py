@@ -22,7 +22,9 @@ def read_rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
     path = Path(source)
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
-    kind = options.format or next((_SUFFIXES[s] for s in path.suffixes[-2:] if s in _SUFFIXES), None)
+    kind = options.format or next(
+        (_SUFFIXES[s] for s in path.suffixes[-2:] if s in _SUFFIXES), None
+    )
     try:
         if kind == "parquet":
             from pyarrow import parquet
@@ -30,7 +32,9 @@ def read_rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
             return _read_frame(parquet.read_table(path), str(path), options, queries)
         if kind == "ntriples":
             return _read_ntriples(path, options)
-        if kind == "conceptnet" or (kind is None and next(lines(path, options.encoding), "").startswith("/a/[")):
+        if kind == "conceptnet" or (
+            kind is None and next(lines(path, options.encoding), "").startswith("/a/[")
+        ):
             return _read_conceptnet(path, options)
         return read_text(path, options, queries)
     except UnicodeError:
@@ -45,15 +49,24 @@ def read_rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
 def _read_frame(frame: Any, name: str, options: DataOptions, queries: bool) -> Rows:
     try:
         if isinstance(frame, list):
-            frame = {str(i): column for i, column in enumerate(zip(*frame, strict=True))}
+            frame = {
+                str(i): [None if x is None else str(x) for x in column]
+                for i, column in enumerate(zip(*frame, strict=True))
+            }
         is_pandas = hasattr(frame, "iloc")
         table = pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
-        raise InputError(f"A {type(frame).__name__} could not be read as a table of triples: {error}") from None
+        raise InputError(
+            f"A {type(frame).__name__} could not be read as a table of triples: {error}"
+        ) from None
     if not table.num_rows:
         raise InputError(f"{name} has no rows.")
     header = None if all(n.isdigit() for n in table.column_names) else table.column_names
-    roles = columns.by_name(header, options, queries) if header else columns.by_position(table.num_columns, options, queries)
+    roles = (
+        columns.by_name(header, options, queries)
+        if header
+        else columns.by_position(table.num_columns, options, queries)
+    )
     found = {r: table[i] if r == "weight" else table[i].cast(pa.string()) for r, i in roles.items()}
     return Rows(found, lambda row: f"{name}, row {row + 1}", columns.describe(roles, header))
 
@@ -67,7 +80,9 @@ def _read_conceptnet(path: Path, options: DataOptions) -> Rows:
             for details in chunk.to_pylist():
                 weights.append(float(json.loads(details)["weight"]))
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{rows.place(len(weights))}: the last column is not JSON with a weight.") from None
+        raise InputError(
+            f"{rows.place(len(weights))}: the last column is not JSON with a weight."
+        ) from None
     rows.columns["weight"], rows.note = pa.chunked_array([weights]), "ConceptNet assertions"
     return rows
 

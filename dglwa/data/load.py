@@ -40,7 +40,10 @@ def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
         from dglwa.graph.convert import edge_feature, flatten
 
         source = source[0] if hasattr(source, "has_cache") else source
-        if options.weight_column not in (None, "none") and edge_feature(source, options.weight_column) is None:
+        if (
+            options.weight_column not in (None, "none")
+            and edge_feature(source, options.weight_column) is None
+        ):
             raise InputError(f"The graph has no edata[{options.weight_column!r}].")
         graph = flatten(source, options.weight_column or "weight")
     else:
@@ -52,9 +55,13 @@ def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
         graph = replace(graph, **{name: merged})  # type: ignore[arg-type]
         where = f" in {name}" if graph.is_split else ""
         if len(merged) < len(triples):
-            graph = graph.noting(f"Merged {len(triples) - len(merged):,} repeated rows{where}, with the {options.merge} weight.")
+            graph = graph.noting(
+                f"Merged {len(triples) - len(merged):,} repeated rows{where}, with the {options.merge} weight."
+            )
         if name != "train" and len(merged) and (count := unseen(graph, merged).sum()):
-            graph = graph.noting(f"Kept {count:,} {name} triples with an entity or relation that train lacks.")
+            graph = graph.noting(
+                f"Kept {count:,} {name} triples with an entity or relation that train lacks."
+            )
     return graph
 
 
@@ -80,7 +87,9 @@ def _split_files(folder: Path) -> dict[str, Path]:
         exact = [p for p in files if p.name.lower().partition(".")[0] in words]
         matches = exact or [p for p in files if words & set(re.split(r"[\W_]+", p.name.lower()))]
         if len(matches) > 1:
-            raise InputError(f"{folder} has several {split} files: {', '.join(p.name for p in matches)}. Keep one.")
+            raise InputError(
+                f"{folder} has several {split} files: {', '.join(p.name for p in matches)}. Keep one."
+            )
         if matches:
             found[split] = matches[0]
     return found
@@ -90,11 +99,16 @@ def _from_rows(sources: dict[str, Any], options: DataOptions) -> FlatGraph:
     parts = {name: read_rows(sources[name], options) for name in ("", *SPLITS) if name in sources}
     weights = [rows.weights(options.decimal) for rows in parts.values()]
     if len({w is None for w in weights}) > 1:
-        raise InputError("Some splits have weights and some have none. To ignore them all, pass --weight-column none.")
+        raise InputError(
+            "Some splits have weights and some have none. To ignore them all, pass --weight-column none."
+        )
     entities, ends = _encode(list(parts.values()), "head", "tail")
     relations, kinds = _encode(list(parts.values()), "relation")
     schema = Schema.untyped(entities, relations.to_pylist())
-    triples = {name: Triples.of(ends[2 * i], kinds[i], ends[2 * i + 1], weights[i]) for i, name in enumerate(parts)}
+    triples = {
+        name: Triples.of(ends[2 * i], kinds[i], ends[2 * i + 1], weights[i])
+        for i, name in enumerate(parts)
+    }
     notes = dict.fromkeys(f"Read as: {rows.note}." for rows in parts.values())
     del parts
     pa.default_memory_pool().release_unused()
@@ -107,11 +121,17 @@ def _from_rows(sources: dict[str, Any], options: DataOptions) -> FlatGraph:
 def _encode(parts: list[Rows], *roles: str) -> tuple[pa.Array, list[np.ndarray]]:
     """The distinct labels in the order met, and each column as ids."""
     columns = [rows.labels(role) for rows in parts for role in roles]
-    encoded = pa.chunked_array([c for column in columns for c in column.chunks if len(c)]).dictionary_encode()
+    encoded = pa.chunked_array(
+        [c for column in columns for c in column.chunks if len(c)]
+    ).dictionary_encode()
     labels = encoded.chunks[-1].dictionary
     if pc.any(pc.match_substring_regex(labels, "[\t\r\n]")).as_py():
         for rows in parts:
             for role in roles:
-                rows.refuse(pc.match_substring_regex(rows.labels(role), "[\t\r\n]"), role, "holds a tab or a line break.")
+                rows.refuse(
+                    pc.match_substring_regex(rows.labels(role), "[\t\r\n]"),
+                    role,
+                    "holds a tab or a line break.",
+                )
     ids = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
     return labels, np.split(ids, np.cumsum([len(column) for column in columns])[:-1])

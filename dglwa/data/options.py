@@ -13,7 +13,10 @@ class DataOptions(Settings):
     )
     encoding: str = Field("utf-8", description="The encoding of a text file.")
     separator: str | None = Field(
-        None, min_length=1, max_length=1, description="By default tab, comma, semicolon, bar or space, as the first lines show."
+        None,
+        min_length=1,
+        max_length=1,
+        description="By default tab, comma, semicolon, bar or space, as the first lines show.",
     )
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark of weights. The other mark then separates thousands."

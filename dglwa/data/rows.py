@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,9 @@ class Rows:
         """Raise on the first row where `bad` holds."""
         if (row := pc.index(bad, True).as_py()) >= 0:
             value = self.columns[role][row].as_py()
-            raise InputError(f"{self.place(row)}: the {role} {'' if value is None else value!r} {reason}")
+            raise InputError(
+                f"{self.place(row)}: the {role} {'' if value is None else value!r} {reason}"
+            )
 
     def labels(self, role: str) -> pa.ChunkedArray:
         if role == "relation" and role not in self.columns:
@@ -64,3 +67,12 @@ class Rows:
             hint = " If that row is a header, name the columns with --head-column and the like."
             self.refuse(bad, "weight", "is not a number." + (hint if bad[0].as_py() else ""))
             raise
+
+
+def records(table: pa.Table) -> list[dict[str, Any]]:
+    """With each float32 as its shortest decimal, so that 0.7 does not turn into 0.69999999."""
+    columns = [
+        c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c
+        for c in table.columns
+    ]
+    return list(pa.table(columns, table.column_names).to_pylist())

@@ -40,7 +40,11 @@ class Scaling:
 
     @property
     def _line(self) -> tuple[float, float]:
-        return {"none": (0.0, 1.0), "max": (0.0, self.high), "minmax": (self.low, self.high - self.low)}[self.method]
+        return {
+            "none": (0.0, 1.0),
+            "max": (0.0, self.high),
+            "minmax": (self.low, self.high - self.low),
+        }[self.method]
 
     def __str__(self) -> str:
         how = {

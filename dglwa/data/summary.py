@@ -35,7 +35,9 @@ def summarise(graph: FlatGraph) -> dict[str, Any]:
         },
         "degree": {"median": float(np.median(degree)), "max": int(degree.max())},
         "listed_both_ways": float(both_ways.mean()),
-        "largest_relations": {schema.relations[r]: int(sizes[r]) for r in np.argsort(-sizes, kind="stable")[:10]},
+        "largest_relations": {
+            schema.relations[r]: int(sizes[r]) for r in np.argsort(-sizes, kind="stable")[:10]
+        },
         "notes": list(graph.notes),
     }
     if graph.is_split:
@@ -44,8 +46,15 @@ def summarise(graph: FlatGraph) -> dict[str, Any]:
         for name, part in graph.splits.items():
             if name != "train" and len(part):
                 direct, reverse = leaks(graph, part)
-                shares = {"in_train": direct, "reversed_in_train": reverse, "clean": ~(direct | reverse), "unseen": unseen(graph, part)}
-                summary["leakage"][name] = {kind: float(rows.mean()) for kind, rows in shares.items()}
+                shares = {
+                    "in_train": direct,
+                    "reversed_in_train": reverse,
+                    "clean": ~(direct | reverse),
+                    "unseen": unseen(graph, part),
+                }
+                summary["leakage"][name] = {
+                    kind: float(rows.mean()) for kind, rows in shares.items()
+                }
     return summary
 
 

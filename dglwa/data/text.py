@@ -38,6 +38,19 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
             yield line.rstrip("\n").lstrip("\ufeff")
 
 
+def read_lines(path: Path) -> list[str]:
+    try:
+        return list(lines(path, "utf-8"))
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from None
+
+
+def read_labels(path: Path) -> list[str]:
+    if not (labels := [line.strip() for line in read_lines(path) if line.strip()]):
+        raise InputError(f"{path} is empty.")
+    return labels
+
+
 def _cells(line: str, separator: str) -> list[str]:
     cells = line.split("\t") if separator == "\t" else next(csv.reader([line], delimiter=separator))
     return [cell.strip(_BLANK) for cell in cells]
@@ -54,23 +67,46 @@ def _layout(sample: list[str], options: DataOptions, queries: bool) -> _Layout:
     for separator, rows in tables.items():
         for i, row in enumerate(rows):
             # What stands above a header is a title or a comment, never a full row.
-            above = [n for n, line in zip(filled[separator][:i], sample, strict=False) if line[:1] != "#"]
+            above = [
+                n for n, line in zip(filled[separator][:i], sample, strict=False) if line[:1] != "#"
+            ]
             if max(above, default=0) >= filled[separator][i] > 1 and separator != " ":
                 break
             below = [len(r) for r in rows[i + 1 :] if any(r)][:1] or [len(row)]
             is_first = not any(above) or separator != " " or len(row) == below[0] not in above
-            if len(row) > 1 and below[0] > 1 and is_first and columns.is_header(row, options, queries):
-                width = max(len(row), below[0]) if not any(rows[min(i + 1, len(rows) - 1)][len(row) :]) else len(row)
+            if (
+                len(row) > 1
+                and below[0] > 1
+                and is_first
+                and columns.is_header(row, options, queries)
+            ):
+                width = (
+                    max(len(row), below[0])
+                    if not any(rows[min(i + 1, len(rows) - 1)][len(row) :])
+                    else len(row)
+                )
                 return _Layout(separator, i + 1, row, width, columns.by_name(row, options, queries))
 
     # Labels often hold the later separators, and seldom the earlier.
     separator = next((s for s in separators if usual_width(s) > 1), None)
     if separator is None:
-        raise InputError("No tab, comma, semicolon, bar or space separates its columns. Pass --separator.")
+        raise InputError(
+            "No tab, comma, semicolon, bar or space separates its columns. Pass --separator."
+        )
     rows, width = tables[separator], usual_width(separator)
-    skip = next(i for i, row in enumerate(rows) if any(row) and not (sample[i][0] == "#" and len(row) != width))
+    skip = next(
+        i
+        for i, row in enumerate(rows)
+        if any(row) and not (sample[i][0] == "#" and len(row) != width)
+    )
     used = max(i + 1 for row in rows[skip:] for i, cell in enumerate(row[:width]) if cell)
-    return _Layout(separator, skip, None, width, columns.by_position(width if queries else used, options, queries))
+    return _Layout(
+        separator,
+        skip,
+        None,
+        width,
+        columns.by_position(width if queries else used, options, queries),
+    )
 
 
 def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
@@ -108,7 +144,11 @@ def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
     kind = SEPARATORS.get(layout.separator, repr(layout.separator))
     note = f"{kind}-separated, {columns.describe(layout.roles, layout.header)}"
     rows = Rows(found, place, note, commas_are_decimal=layout.separator == ";")
-    if layout.header is None and "weight" not in found and not (options.tail_column or options.weight_column or queries):
+    if (
+        layout.header is None
+        and "weight" not in found
+        and not (options.tail_column or options.weight_column or queries)
+    ):
         _refuse_fractions(rows)
     return rows
 
@@ -118,13 +158,19 @@ def _read_columns(path: Path, layout: _Layout, encoding: str) -> dict[str, pa.Ch
     wanted = [names[i] for i in layout.roles.values()]
     table = pa.csv.read_csv(
         path,
-        pa.csv.ReadOptions(skip_rows=layout.skip, column_names=names, encoding=encoding, block_size=1 << 22),
+        pa.csv.ReadOptions(
+            skip_rows=layout.skip, column_names=names, encoding=encoding, block_size=1 << 22
+        ),
         pa.csv.ParseOptions(
             delimiter=layout.separator,
             quote_char=False if layout.separator == "\t" else '"',
-            invalid_row_handler=lambda row: "error" if row.text.strip(_BLANK + layout.separator) else "skip",
+            invalid_row_handler=lambda row: (
+                "error" if row.text.strip(_BLANK + layout.separator) else "skip"
+            ),
         ),
-        pa.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted),
+        pa.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+        ),
     )
     found = dict(zip(layout.roles, table.columns, strict=True))
     del table  # so that each column is freed as its trimmed copy replaces it
@@ -153,7 +199,11 @@ def _unquoted(found: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
     if not pc.all(pc.match_substring_regex(quoted, form)).as_py():
         return found
     return {
-        role: pc.if_else(pc.starts_with(c, '"'), pc.replace_substring(pc.utf8_slice_codeunits(c, 1, -1), '""', '"'), c)
+        role: pc.if_else(
+            pc.starts_with(c, '"'),
+            pc.replace_substring(pc.utf8_slice_codeunits(c, 1, -1), '""', '"'),
+            c,
+        )
         for role, c in found.items()
     }
 
@@ -164,4 +214,6 @@ def _refuse_fractions(rows: Rows) -> None:
     numbers = pc.match_substring_regex(tails, r"^(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$")
     if "relation" in rows.columns and pc.all(numbers[1:]).as_py() is not False:
         reason = "looks like a weight. If it is, pass --weight-column 3; if not, --tail-column 3."
-        rows.refuse(pc.and_(numbers, pc.match_substring_regex(tails, r"[.,]\d*[1-9]|[eE]-")), "tail", reason)
+        rows.refuse(
+            pc.and_(numbers, pc.match_substring_regex(tails, r"[.,]\d*[1-9]|[eE]-")), "tail", reason
+        )

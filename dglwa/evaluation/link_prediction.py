@@ -12,7 +12,8 @@ from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import leaks
 from dglwa.graph.negatives import QueryGraph
 from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.nn.model import Model, group_rows
+from dglwa.kernels.search import group_rows
+from dglwa.nn.model import Model
 
 BANDS = 5
 
@@ -20,7 +21,13 @@ BANDS = 5
 class LinkPrediction:
     """Held-out triples, ready to be ranked by any model. `g` holds g(w) for each."""
 
-    def __init__(self, graph: FlatGraph, triples: Triples, g: np.ndarray, candidates: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        graph: FlatGraph,
+        triples: Triples,
+        g: np.ndarray,
+        candidates: np.ndarray | None = None,
+    ) -> None:
         self.graph, self.triples, self.g = graph, triples, g
         anchor, directed, self.answer = triples.queries(graph.schema)
         self.queries = QueryGraph(graph.schema, anchor, directed, candidates)
@@ -34,7 +41,10 @@ class LinkPrediction:
         return rank_metrics(ranks.reshape(2, -1)[:, rows].ravel(), weight, g)
 
     def sides(self, ranks: np.ndarray, rows: Any = slice(None)) -> dict[str, Any]:
-        tail, head = (rank_metrics(side[rows], self.triples.weight[rows], self.g[rows]) for side in ranks.reshape(2, -1))
+        tail, head = (
+            rank_metrics(side[rows], self.triples.weight[rows], self.g[rows])
+            for side in ranks.reshape(2, -1)
+        )
         return {"head": head, "tail": tail, "both": self.both(ranks, rows)}
 
     def report(self, ranks: Ranks) -> dict[str, Any]:
@@ -42,14 +52,25 @@ class LinkPrediction:
         filtered, weight = ranks.filtered, self.triples.weight
         clean = ~np.logical_or(*leaks(self.graph, self.triples))
         report = {"triples": len(weight), **self.sides(filtered), "raw": self.sides(ranks.raw)}
-        report["clean"] = {"triples": int(clean.sum()), **(self.sides(filtered, clean) if clean.any() else {})}
+        report["clean"] = {
+            "triples": int(clean.sum()),
+            **(self.sides(filtered, clean) if clean.any() else {}),
+        }
         report["relations"] = {
-            self.graph.schema.relations[self.triples.relation[rows[0]]]: {"triples": len(rows), **self.both(filtered, rows)}
+            self.graph.schema.relations[self.triples.relation[rows[0]]]: {
+                "triples": len(rows),
+                **self.both(filtered, rows),
+            }
             for rows in group_rows(self.triples.relation)
         }
         edges = np.unique(np.quantile(weight, np.arange(1, BANDS) / BANDS, method="lower"))
         report["bands"] = [
-            {"low": plain(weight[rows].min()), "high": plain(weight[rows].max()), "triples": len(rows), **self.both(filtered, rows)}
+            {
+                "low": plain(weight[rows].min()),
+                "high": plain(weight[rows].max()),
+                "triples": len(rows),
+                **self.both(filtered, rows),
+            }
             for rows in group_rows(np.searchsorted(edges, weight))
         ]
         return report

@@ -1,4 +1,4 @@
-"""Metrics of ranks."""
+"""Metrics of ranks and of predicted weights."""
 
 import numpy as np
 
@@ -18,7 +18,9 @@ def relative(g: np.ndarray) -> np.ndarray:
 def rank_metrics(ranks: np.ndarray, weights: np.ndarray, g: np.ndarray) -> dict[str, float | None]:
     """The plain, weight-aware and weighted metrics of some ranks, given w and g(w) for each."""
     if g.min() <= 0:
-        raise InputError("WaMR divides by g(w), which is 0 for some triple. Use a static evaluation.activation.")
+        raise InputError(
+            "WaMR divides by g(w), which is 0 for some triple. Use a static evaluation.activation."
+        )
     metrics: dict[str, float | None] = {}
     for prefix, x in (("", ranks), ("wa_", ranks / relative(g))):
         metrics |= {f"{prefix}mr": float(x.mean()), f"{prefix}mrr": float((1 / x).mean())}
@@ -37,3 +39,14 @@ def ndcg(query: np.ndarray, ranks: np.ndarray, gains: np.ndarray) -> np.ndarray:
     ideal[order] = 1 + np.arange(len(query)) - np.searchsorted(query[order], query[order])
     reached, best = (np.bincount(query, gains / np.log2(1 + r)) for r in (ranks, ideal))
     return np.minimum(1, np.divide(reached, best, out=np.full(len(best), np.nan), where=best > 0))
+
+
+def weight_metrics(predicted: np.ndarray, true: np.ndarray, strong: float) -> dict[str, float]:
+    """The errors of predicted weights, and the F1 of picking out those above `strong`."""
+    called, real = (x.astype(np.float32) > np.float32(strong) for x in (predicted, true))
+    errors, marked = predicted.astype(float) - true, called.sum() + real.sum()
+    return {
+        "mse": float(np.square(errors).mean()),
+        "mae": float(np.abs(errors).mean()),
+        "strong_f1": float(2 * (called & real).sum() / marked) if marked else 0.0,
+    }

@@ -19,7 +19,13 @@ class Ranks(NamedTuple):
     raw: np.ndarray
 
 
-def rivals(model: Model, graph: QueryGraph, answer: np.ndarray, known: Adjacency | None, bonus: Bonus | None = None) -> np.ndarray:
+def rivals(
+    model: Model,
+    graph: QueryGraph,
+    answer: np.ndarray,
+    known: Adjacency | None,
+    bonus: Bonus | None = None,
+) -> np.ndarray:
     """(2, queries): the candidates that beat each answer, filtered and raw. A tie is half of one.
 
     `known` must hold the answers themselves. Counts over separate candidates add up.
@@ -27,7 +33,9 @@ def rivals(model: Model, graph: QueryGraph, answer: np.ndarray, known: Adjacency
     counts, done = np.zeros((2, len(graph))), 0
     with progress("Ranking", len(graph)) as show:
         for tile in tiles(model, graph, known, bonus, answer):
-            found = tile.scanner.count(tile.queries, tile.answers, tile.lift, tile.known, tile.bonus)
+            found = tile.scanner.count(
+                tile.queries, tile.answers, tile.lift, tile.known, tile.bonus
+            )
             above, level, known_above, known_level = found.T
             counts[0, tile.rows] = above - known_above + (level - known_level) / 2
             counts[1, tile.rows] = above + (level - (tile.answers < tile.scanner.size)) / 2
@@ -35,7 +43,13 @@ def rivals(model: Model, graph: QueryGraph, answer: np.ndarray, known: Adjacency
     return counts
 
 
-def rank(model: Model, graph: QueryGraph, answer: np.ndarray, known: Adjacency | None, bonus: Bonus | None = None) -> Ranks:
+def rank(
+    model: Model,
+    graph: QueryGraph,
+    answer: np.ndarray,
+    known: Adjacency | None,
+    bonus: Bonus | None = None,
+) -> Ranks:
     return Ranks(*(1 + rivals(model, graph, answer, known, bonus)))
 
 
@@ -50,5 +64,8 @@ def best_answers(
         values, places = tile.scanner.best(tile.queries, count, tile.known, tile.bonus)
         order = np.lexsort((places, -values))
         values, places = (np.take_along_axis(x, order, 1) for x in (values, places))
-        scores[tile.rows, :count], ids[tile.rows, :count] = values, np.where(values > WORST, tile.keys[places], -1)
+        scores[tile.rows, :count], ids[tile.rows, :count] = (
+            values,
+            np.where(values > WORST, tile.keys[places], -1),
+        )
     return scores, ids

@@ -12,9 +12,9 @@ from dglwa.errors import InputError
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.negatives import QueryGraph
 from dglwa.kernels.scan import WORST, Scanner
-from dglwa.kernels.search import Lists, locate
+from dglwa.kernels.search import Lists, group_rows, locate
 from dglwa.nn.comparators import Comparator
-from dglwa.nn.model import Model, group_rows
+from dglwa.nn.model import Model
 
 Bonus = Callable[[np.ndarray, np.ndarray], Lists]  # what to add to some candidates of each query
 
@@ -32,7 +32,9 @@ class TorchScanner:
     def _index(self, *arrays: np.ndarray) -> tuple[Tensor, ...]:
         return tuple(torch.as_tensor(array, device=self.keys.device) for array in arrays)
 
-    def _tiles(self, queries: Tensor, known: Lists, bonus: Lists) -> Iterator[tuple[slice, Tensor, Any]]:
+    def _tiles(
+        self, queries: Tensor, known: Lists, bonus: Lists
+    ) -> Iterator[tuple[slice, Tensor, Any]]:
         step = max(1, _SCORES_AT_ONCE // len(self.keys))
         for first in range(0, len(queries), step):
             rows = slice(first, first + step)
@@ -42,18 +44,25 @@ class TorchScanner:
             owner, at = known.take(rows).expand()
             yield rows, scores, self._index(owner, known.ids[at])
 
-    def count(self, queries: Tensor, answers: np.ndarray, lift: np.ndarray, known: Lists, bonus: Lists) -> np.ndarray:
+    def count(
+        self, queries: Tensor, answers: np.ndarray, lift: np.ndarray, known: Lists, bonus: Lists
+    ) -> np.ndarray:
         counts = []
         for rows, scores, (owner, ids) in self._tiles(queries, known, bonus):
             answer, extra = self._index(answers[rows], lift[rows] * (answers[rows] >= self.size))
             own = scores.gather(1, answer.long()[:, None]) + extra[:, None]
             tests = (torch.gt, torch.eq)
             columns = [test(scores[:, : self.size], own).sum(1) for test in tests]
-            columns += [owner[test(scores[owner, ids], own[owner, 0])].bincount(minlength=len(own)) for test in tests]
+            columns += [
+                owner[test(scores[owner, ids], own[owner, 0])].bincount(minlength=len(own))
+                for test in tests
+            ]
             counts.append(torch.stack(columns, 1))
         return torch.cat(counts).cpu().numpy()
 
-    def best(self, queries: Tensor, top: int, known: Lists, bonus: Lists) -> tuple[np.ndarray, np.ndarray]:
+    def best(
+        self, queries: Tensor, top: int, known: Lists, bonus: Lists
+    ) -> tuple[np.ndarray, np.ndarray]:
         found = []
         for _, scores, hidden in self._tiles(queries, known, bonus):
             scores[hidden] = float(WORST)
@@ -64,7 +73,9 @@ class TorchScanner:
 
 def _finite(values: Tensor, limit: float = _LARGEST) -> Tensor:
     if values.numel() and not all(abs(float(edge)) < limit for edge in values.aminmax()):
-        raise InputError("The model has values that are not finite, so it cannot be scored. Try a lower learning_rate.")
+        raise InputError(
+            "The model has values that are not finite, so it cannot be scored. Try a lower learning_rate."
+        )
     return values
 
 
@@ -83,7 +94,11 @@ class Tile:
 
 
 def tiles(
-    model: Model, graph: QueryGraph, known: Adjacency | None, bonus: Bonus | None, answer: np.ndarray | None = None
+    model: Model,
+    graph: QueryGraph,
+    known: Adjacency | None,
+    bonus: Bonus | None,
+    answer: np.ndarray | None = None,
 ) -> Iterator[Tile]:
     comparator = model.scorer.comparator
     for group in group_rows(model.key_groups(graph.directed)):
@@ -98,7 +113,9 @@ def tiles(
         if not len(keys):
             continue
         with torch.no_grad():
-            table = _finite(model.keys(model.entities if everything else model.rows(keys), directed))
+            table = _finite(
+                model.keys(model.entities if everything else model.rows(keys), directed)
+            )
         if table.is_cpu and comparator.kernel:
             scanner: Any = Scanner(comparator.kernel, table.numpy(), len(candidates))
         else:
@@ -106,8 +123,15 @@ def tiles(
         for first in range(0, len(group), QUERIES_AT_ONCE):
             rows = group[first : first + QUERIES_AT_ONCE]
             asked = graph.anchor[rows], graph.directed[rows]
-            lists = [source(*asked) if source else Lists.empty(len(rows)) for source in (known and known.known, bonus)]
-            lift = lists[1].value_of(np.arange(len(rows)), asked[0] if answer is None else answer[rows])
+            lists = [
+                source(*asked) if source else Lists.empty(len(rows))
+                for source in (known and known.known, bonus)
+            ]
+            lift = lists[1].value_of(
+                np.arange(len(rows)), asked[0] if answer is None else answer[rows]
+            )
             hidden, added = lists if everything else (part.within(candidates) for part in lists)
             queries = _finite(model.queries(*asked))
-            yield Tile(rows, keys, scanner, queries, hidden, added, places[first : first + len(rows)], lift)
+            yield Tile(
+                rows, keys, scanner, queries, hidden, added, places[first : first + len(rows)], lift
+            )

@@ -1,7 +1,5 @@
 """The known answers of every query."""
 
-from functools import cached_property
-
 import numpy as np
 
 from dglwa.graph.schema import Schema
@@ -22,20 +20,16 @@ class Adjacency:
         tails, heads = triples[wanted[triples.head]], triples[wanted[triples.tail]]
         keys = np.concatenate(
             [
-                self.key(tails.head, tails.relation, tails.tail),
-                self.key(heads.tail, heads.relation + schema.num_relations, heads.head),
+                schema.key(tails.head, tails.relation, tails.tail),
+                schema.key(heads.tail, heads.relation + schema.num_relations, heads.head),
             ]
         )
         keys.sort()
         self.keys = keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
         self.answers = (self.keys % schema.num_entities).astype(np.int32)
 
-    def key(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray | int) -> np.ndarray:
-        query = anchor.astype(np.int64) * (2 * self.schema.num_relations) + directed
-        return query * self.schema.num_entities + answer
-
     def known(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
-        first = self.key(anchor, directed, 0)
+        first = self.schema.key(anchor, directed, 0)
         order = np.argsort(first)  # searching in order keeps to the cache
         start, stop = np.empty((2, len(first)), np.int64)
         start[order] = np.searchsorted(self.keys, first[order])
@@ -44,12 +38,4 @@ class Adjacency:
 
     def find(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> np.ndarray:
         """The position of each triple, or -1."""
-        return locate(self.keys, self.key(anchor, directed, answer))
-
-    @cached_property
-    def anchors(self) -> np.ndarray:
-        return (self.keys // (2 * self.schema.num_relations * self.schema.num_entities)).astype(np.int32)
-
-    @cached_property
-    def relations(self) -> np.ndarray:
-        return (self.keys // self.schema.num_entities % (2 * self.schema.num_relations)).astype(np.int32)
+        return locate(self.keys, self.schema.key(anchor, directed, answer))

@@ -19,7 +19,9 @@ MASKS = {"train": ("train_mask",), "valid": ("val_mask", "valid_mask"), "test": 
 def to_heterograph(flat: FlatGraph) -> dgl.DGLGraph:
     """One edge type for each relation, with `edata["weight"]`, split masks and `labels`."""
     schema, triples = flat.schema, flat.everything()
-    order = np.argsort(triples.relation.astype(np.min_scalar_type(schema.num_relations)), kind="stable")
+    order = np.argsort(
+        triples.relation.astype(np.min_scalar_type(schema.num_relations)), kind="stable"
+    )
     sizes = np.bincount(triples.relation, minlength=schema.num_relations).tolist()
 
     def by_type(column: np.ndarray) -> tuple[torch.Tensor, ...]:
@@ -37,7 +39,9 @@ def to_heterograph(flat: FlatGraph) -> dgl.DGLGraph:
     for name, column in features.items():
         for edge_type, values in zip(schema.edge_types, by_type(column), strict=True):
             graph.edges[edge_type].data[name] = values
-    graph.labels = {t: schema.entities[first[t] : first[t] + n].to_pylist() for t, n in counts.items()}
+    graph.labels = {
+        t: schema.entities[first[t] : first[t] + n].to_pylist() for t, n in counts.items()
+    }
     return graph
 
 
@@ -59,7 +63,9 @@ def edge_feature(graph: dgl.DGLGraph, *names: str, missing: float = 0) -> np.nda
 
 def set_edge_feature(graph: dgl.DGLGraph, name: str, values: np.ndarray) -> None:
     sizes = [graph.num_edges(edge_type) for edge_type in graph.canonical_etypes]
-    for edge_type, part in zip(graph.canonical_etypes, torch.from_numpy(values).split(sizes), strict=True):
+    for edge_type, part in zip(
+        graph.canonical_etypes, torch.from_numpy(values).split(sizes), strict=True
+    ):
         graph.edges[edge_type].data[name] = part.to(graph.device)
 
 
@@ -96,7 +102,9 @@ def flatten(graph: dgl.DGLGraph, weight: str = "weight") -> FlatGraph:
     train = training_edges(graph)
     if (train & (valid | test)).any():
         raise InputError("Some edges are in train_mask and also in val_mask or test_mask.")
-    return FlatGraph(schema, triples[train], triples[valid], triples[test], features=_features(graph))
+    return FlatGraph(
+        schema, triples[train], triples[valid], triples[test], features=_features(graph)
+    )
 
 
 def training_edges(graph: dgl.DGLGraph) -> np.ndarray:
@@ -118,7 +126,9 @@ def _labels(graph: dgl.DGLGraph) -> pa.Array:
         count = graph.num_nodes(node_type)
         labels = pa.array(given.get(node_type, np.arange(count))).cast(pa.string())
         if not len(labels) == len(labels.drop_null().unique()) == count:
-            raise InputError(f"labels[{node_type!r}] must hold {count} distinct labels, one a node.")
+            raise InputError(
+                f"labels[{node_type!r}] must hold {count} distinct labels, one a node."
+            )
         parts.append(labels)
     labels = pa.concat_arrays(parts)
     if len(parts) > 1 and len(labels.unique()) < len(labels):
@@ -129,7 +139,9 @@ def _labels(graph: dgl.DGLGraph) -> pa.Array:
 
 def _features(graph: dgl.DGLGraph) -> np.ndarray | None:
     """`ndata["feat"]`, each node type in columns of its own."""
-    blocks = [graph.nodes[t].data.get("feat", torch.zeros(graph.num_nodes(t), 0)) for t in graph.ntypes]
+    blocks = [
+        graph.nodes[t].data.get("feat", torch.zeros(graph.num_nodes(t), 0)) for t in graph.ntypes
+    ]
     blocks = [block.detach().cpu().float().unsqueeze(-1).flatten(1) for block in blocks]
     features = torch.block_diag(*blocks).numpy()
     return features if features.shape[1] else None

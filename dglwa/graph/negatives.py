@@ -39,19 +39,28 @@ class QueryGraph:
 
         candidates = [self.candidates(directed) for directed in self.directed]
         query = np.repeat(np.arange(len(self)), [len(c) for c in candidates])
-        triples = oriented(self.schema, self.anchor[query], self.directed[query], np.concatenate(candidates))
+        triples = oriented(
+            self.schema, self.anchor[query], self.directed[query], np.concatenate(candidates)
+        )
         graph = dgl.graph((triples.head, triples.tail), num_nodes=self.schema.num_entities)
-        graph.edata[dgl.ETYPE], graph.edata["query"] = torch.from_numpy(triples.relation), torch.from_numpy(query)
+        graph.edata[dgl.ETYPE], graph.edata["query"] = (
+            torch.from_numpy(triples.relation),
+            torch.from_numpy(query),
+        )
         return graph
 
 
-def oriented(schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> Triples:
+def oriented(
+    schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+) -> Triples:
     asks_head = directed >= schema.num_relations
     head, tail = np.where(asks_head, answer, anchor), np.where(asks_head, anchor, answer)
     return Triples.of(head, directed % schema.num_relations, tail)
 
 
-def corrupt(schema: Schema, triples: Triples, known: Triples, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def corrupt(
+    schema: Schema, triples: Triples, known: Triples, k: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
     """`k` false answers to each of `triples.queries`, drawn with replacement.
 
     Returns the queries that have any false answer, and a row of `k` for each.
@@ -70,4 +79,6 @@ def corrupted(schema: Schema, triples: Triples, known: Triples, k: int, seed: in
     """The edges of the negative graph that `corrupt` draws."""
     anchor, directed, _ = triples.queries(schema)
     rows, answers = corrupt(schema, triples, known, k, seed)
-    return oriented(schema, np.repeat(anchor[rows], k), np.repeat(directed[rows], k), answers.ravel())
+    return oriented(
+        schema, np.repeat(anchor[rows], k), np.repeat(directed[rows], k), answers.ravel()
+    )

@@ -64,6 +64,13 @@ class Schema:
     def inverse(self, directed: Any) -> Any:
         return (directed + self.num_relations) % (2 * self.num_relations)
 
+    def key(
+        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray | int = 0
+    ) -> np.ndarray:
+        """One integer for each query and answer, in the order of anchor, relation and answer."""
+        query = anchor.astype(np.int64) * (2 * self.num_relations) + directed
+        return query * self.num_entities + answer
+
     def entity_labels(self, ids: Any) -> pa.Array:
         return self.entities.take(ids)
 
@@ -85,7 +92,9 @@ class Schema:
         low, high = self.answer_range(directed)
         for i in np.flatnonzero((ids < low) | (ids >= high))[:1]:
             relation = self.relations[directed[i] % self.num_relations]
-            raise InputError(f"{relation!r} needs a {types[i]} there, and '{labels[i]}' is not one.")
+            raise InputError(
+                f"{relation!r} needs a {types[i]} there, and '{labels[i]}' is not one."
+            )
         return ids
 
 
@@ -103,7 +112,9 @@ def _find(kind: str, labels: pa.Array, known: pa.Array) -> np.ndarray:
         label = labels[first].as_py()
         error = unknown(kind, label, _likely(label, known))
         if len(labels) > 1:
-            error = InputError(f"Row {first + 1}: {error} Rows with an unknown {kind}: {ids.null_count}.")
+            error = InputError(
+                f"Row {first + 1}: {error} Rows with an unknown {kind}: {ids.null_count}."
+            )
         raise error
     return np.array(ids, np.int32)
 
@@ -112,6 +123,9 @@ def _likely(label: str, known: pa.Array, most: int = 20_000) -> list[str]:
     """Labels worth comparing with a misspelt one: a misspelling leaves one half intact."""
     if len(known) > most:
         middle = len(label) // 2
-        parts = [pc.match_substring(known, part, ignore_case=True) for part in (label, label[middle:], label[:middle])]
+        parts = [
+            pc.match_substring(known, part, ignore_case=True)
+            for part in (label, label[middle:], label[:middle])
+        ]
         known = pa.concat_arrays([known.filter(part)[: most // 3] for part in parts]).unique()
     return list(known.to_pylist())

@@ -39,6 +39,10 @@ class Triples:
     def __getitem__(self, rows: Any) -> "Triples":
         return Triples(*(column[rows] for column in self.columns))
 
+    def labelled(self, schema: Schema) -> dict[str, Any]:
+        head, tail = schema.entity_labels(self.head), schema.entity_labels(self.tail)
+        return {"head": head, "relation": schema.relation_labels(self.relation), "tail": tail}
+
     def reversed(self) -> "Triples":
         return replace(self, head=self.tail, tail=self.head)
 
@@ -49,8 +53,7 @@ class Triples:
 
     def keys(self, schema: Schema) -> np.ndarray:
         """One integer for each distinct triple."""
-        query = self.head.astype(np.int64) * schema.num_relations + self.relation
-        return query * schema.num_entities + self.tail
+        return schema.key(self.head, self.relation, self.tail)
 
     def pair_keys(self, schema: Schema) -> np.ndarray:
         return self.head.astype(np.int64) * schema.num_entities + self.tail
@@ -58,7 +61,11 @@ class Triples:
     def queries(self, schema: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Anchor, directed relation and answer: every tail query, then every head query."""
         directed = np.concatenate([self.relation, self.relation + schema.num_relations])
-        return np.concatenate([self.head, self.tail]), directed, np.concatenate([self.tail, self.head])
+        return (
+            np.concatenate([self.head, self.tail]),
+            directed,
+            np.concatenate([self.tail, self.head]),
+        )
 
     def merged(self, schema: Schema, how: str = "mean") -> tuple["Triples", np.ndarray | None]:
         """Each triple once, where it first stood; and, if any repeated, each row's new place."""
@@ -72,7 +79,9 @@ class Triples:
         group = group[rows]
         first = rows[np.unique(group, return_index=True)[1]]
         combined = np.zeros(len(first))
-        (np.maximum if how == "max" else np.add).at(combined, group, self.weight[rows].astype(float))
+        (np.maximum if how == "max" else np.add).at(
+            combined, group, self.weight[rows].astype(float)
+        )
         weight = self.weight.copy()
         weight[first] = combined / np.bincount(group) if how == "mean" else combined
         keep = np.ones(len(self), bool)

@@ -45,17 +45,13 @@ class _SharedCache(FunctionCache):
             super().save_overload(*args)
 
 
-def kernel(function: F, allocates: bool = False) -> F:
-    """Compile an entry point. One that makes no arrays of its own needs no reference counts."""
+def kernel(function: F) -> F:
+    """Compile an entry point. It makes no arrays of its own, so it needs no reference counts."""
     # Numba notices edits only in the entry point's own file, so all the sources name the cache.
     function.__qualname__ += f"_{_digest(*_SOURCES)}"
-    compiled = njit(nogil=True, _nrt=allocates, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, _nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
     compiled._cache = _SharedCache(function)
     return cast(F, compiled)
-
-
-def allocating_kernel(function: F) -> F:
-    return kernel(function, allocates=True)
 
 
 @cache

@@ -47,7 +47,9 @@ def _exp(x: Any) -> Any:
     whole = np.rint(y)
     t = y - whole
     series = f32(0.00961805) + t * (f32(0.00134004) + t * f32(0.00015461))
-    series = ONE + t * (f32(0.69314720) + t * (f32(0.24022651) + t * (f32(0.05550327) + t * series)))
+    series = ONE + t * (
+        f32(0.69314720) + t * (f32(0.24022651) + t * (f32(0.05550327) + t * series))
+    )
     power = _from_bits(np.int32(whole * f32(1 << 23) + f32(127 << 23)))
     return series * power if x > f32(-40) else ZERO
 
@@ -133,7 +135,9 @@ class EachWithItsOwn:
     """Compares each positive with its own negatives."""
 
     @staticmethod
-    def batch(plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any) -> Any:
+    def batch(
+        plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any
+    ) -> Any:
         loss = ZERO
         for i in range(len(pos)):
             value, pos[i] = plan.loss.row(pos[i], neg[i, :k], factors[i], constants)
@@ -145,7 +149,9 @@ class EachWithAll:
     """The margin loss between every positive and every negative of the batch."""
 
     @staticmethod
-    def batch(plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any) -> Any:
+    def batch(
+        plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any
+    ) -> Any:
         count = len(pos) * k
         scores, slopes = spare[0, :count], spare[1, :count]
         for i in range(len(pos)):
@@ -199,7 +205,7 @@ def loss_gradients(
     plan: Plan,
     pos: np.ndarray,
     neg: np.ndarray,
-    k: int,
+    offsets: np.ndarray,
     first: int,
     batch_size: int,
     coefficients: Coefficients,
@@ -208,16 +214,18 @@ def loss_gradients(
 ) -> Any:
     """Replace the scores of examples `first`... by the gradients of the batch's mean loss.
 
-    Returns those examples' summed loss.
+    `offsets` are added to each row of negatives, once weighted. Returns the summed loss.
     """
-    chain_pos, chain_neg, spare = scratch
+    (chain_pos, chain_neg, spare), k = scratch, len(offsets)
     for i in range(len(pos)):
         factor = coefficients.negative[first + i]
         scores, chain = neg[i], chain_neg[i]
-        pos[i], chain_pos[i] = plan.link.forward(pos[i], coefficients.positive[first + i], constants.shift)
+        pos[i], chain_pos[i] = plan.link.forward(
+            pos[i], coefficients.positive[first + i], constants.shift
+        )
         for j in range(k):
             value, chain[j] = plan.link.forward(scores[j], factor, constants.shift)
-            scores[j] = value if scores[j] > MASKED else MASKED
+            scores[j] = value + offsets[j] if scores[j] > MASKED else MASKED
     factors = coefficients.loss[first : first + len(pos)]
     loss = plan.pairing.batch(plan, pos, neg, k, factors, constants, spare)
     mean = ONE / f32(batch_size)

@@ -30,7 +30,9 @@ def facing(plan: Plan, r: Row, flipped: bool) -> Row:
 
 
 @inline
-def operands(plan: Plan, entities: Any, relations: Any, examples: Examples, i: int) -> tuple[Row, Row]:
+def operands(
+    plan: Plan, entities: Any, relations: Any, examples: Examples, i: int
+) -> tuple[Row, Row]:
     h = load(entities, examples.anchor[i] * plan.entity.width, plan.entity.width)
     r = load(relations, examples.relation[i] * plan.relation.width, plan.relation.width)
     return h, facing(plan, r, examples.flipped[i])
@@ -64,6 +66,7 @@ def train_batches(
     relation_sums: Pending,
     examples: Examples,
     negatives: np.ndarray,
+    offsets: np.ndarray,
     known: Lists,
     coefficients: Coefficients,
     constants: Constants,
@@ -99,7 +102,9 @@ def train_batches(
             if plan.shared:
                 mark_known(neg[i], own, known, first + i, MASKED)
 
-        loss += loss_gradients(plan, pos[:size], neg, k, first, size, coefficients, constants, scratch)
+        loss += loss_gradients(
+            plan, pos[:size], neg, offsets, first, size, coefficients, constants, scratch
+        )
 
         once = np.float32(1 / size)
         each = np.float32(0 if plan.shared else once / k)
@@ -129,7 +134,9 @@ def train_batches(
             r_slope = facing(plan, through_query, examples.flipped[first + i])
             anchor, relation = examples.anchor[first + i], examples.relation[first + i]
             used = add_gradient(plan.entity, entity_sums, used, anchor, h_slope, twice)
-            relations_used = add_gradient(plan.relation, relation_sums, relations_used, relation, r_slope, twice)
+            relations_used = add_gradient(
+                plan.relation, relation_sums, relations_used, relation, r_slope, twice
+            )
 
         step += 1
         apply_pending(plan.entity, entities, entity_sums, used, step)

@@ -36,6 +36,7 @@ def _example_gradients(
     relations: np.ndarray,
     examples: Examples,
     negatives: np.ndarray,
+    offsets: np.ndarray,
     known: Lists,
     coefficients: Coefficients,
     constants: Constants,
@@ -45,7 +46,9 @@ def _example_gradients(
     parts: int,
 ) -> None:
     width, count, k = plan.entity.width, len(examples.anchor), len(negatives)
-    queries, query_slopes, keys, _, panels, pos, neg, losses, entity_slopes, relation_slopes = buffers
+    queries, query_slopes, keys, _, panels, pos, neg, losses, entity_slopes, relation_slopes = (
+        buffers
+    )
     padded, stride = queries.shape[1], neg.shape[1]
     blocks = -(-count // BLOCK)
     for block in range(blocks * part // parts, blocks * (part + 1) // parts):
@@ -65,7 +68,15 @@ def _example_gradients(
         for i in range(first, last):
             mark_known(neg[i], negatives, known, i, MASKED)
         losses[block] = loss_gradients(
-            plan, pos[first:last], neg[first:last], k, first, count, coefficients, constants, scratch
+            plan,
+            pos[first:last],
+            neg[first:last],
+            offsets,
+            first,
+            count,
+            coefficients,
+            constants,
+            scratch,
         )
         for j in range(0, k, DEPTH):
             for d in range(0, width, LANES):
@@ -81,11 +92,15 @@ def _example_gradients(
             h_slope, r_slope = plan.operator.query_back(h, r, of_query)
             store(entity_slopes, i * width, h_slope)
             store(entity_slopes, (count + i) * width, of_key)
-            store(relation_slopes, i * plan.relation.width, facing(plan, r_slope, examples.flipped[i]))
+            store(
+                relation_slopes, i * plan.relation.width, facing(plan, r_slope, examples.flipped[i])
+            )
 
 
 @kernel
-def _negative_gradients(plan: Plan, count: int, k: int, buffers: _Buffers, part: int, parts: int) -> None:
+def _negative_gradients(
+    plan: Plan, count: int, k: int, buffers: _Buffers, part: int, parts: int
+) -> None:
     width, padded, stride = plan.entity.width, buffers.queries.shape[1], buffers.neg.shape[1]
     blocks = -(-k // BLOCK)
     for block in range(blocks * part // parts, blocks * (part + 1) // parts):

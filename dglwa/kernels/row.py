@@ -50,7 +50,9 @@ def _widen(context: Any, builder: Any, value: Any, kind: types.Type, width: int)
 def _call(builder: Any, name: str, *rows: Any) -> Any:
     kind = rows[0].type
     shape = ir.FunctionType(kind, [kind] * len(rows))
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{kind.count}f32"), rows)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{kind.count}f32"), rows
+    )
 
 
 def _define(
@@ -179,7 +181,9 @@ def _define_on_scalars(function: Callable[..., Any], emit: Callable[..., Any]) -
         row = _widen(context, builder, values[0], signature.args[0], 1)
         return builder.extract_element(emit(builder, row), _INT(0))
 
-    type_callable(function)(lambda context: lambda x: types.float32 if isinstance(x, types.Number) else None)
+    type_callable(function)(
+        lambda context: lambda x: types.float32 if isinstance(x, types.Number) else None
+    )
     lower_builtin(function, types.Number)(lower)
 
 

@@ -29,7 +29,12 @@ def fill_shuffled(order: np.ndarray, seed: int) -> None:
 
 @kernel
 def fill_examples(
-    out: np.ndarray, triples: np.ndarray, order: np.ndarray, both: bool, head_share: np.ndarray, seed: int
+    out: np.ndarray,
+    triples: np.ndarray,
+    order: np.ndarray,
+    both: bool,
+    head_share: np.ndarray,
+    seed: int,
 ) -> None:
     """Write the anchor, directed relation, answer and weight of each triple in `order`.
 

@@ -102,7 +102,9 @@ def _scan(
                 for i in range(0, rows, ROWS):
                     left = (queries, (first + i) * width, width, comparator.parts)
                     right = (panels, (offset + j) * width, comparator.span)
-                    tile(comparator, left, right, plan.depth, (block, i * STRIDE + j, STRIDE, False))
+                    tile(
+                        comparator, left, right, plan.depth, (block, i * STRIDE + j, STRIDE, False)
+                    )
             for i in range(rows):
                 scores, at = block[i], cursors[1, i]
                 while at < bonus.stop[first + i] and bonus.ids[at] < offset + columns:
@@ -138,7 +140,9 @@ class Scanner:
         self.comparator, self.size, width = comparator, size, keys.shape[1]
         self.depth = width // comparator.parts
         self.panels = aligned_zeros(-(-len(keys) // LANES), width, LANES)
-        spread(fill_panels, self._interleave(keys), np.arange(len(keys), dtype=np.int32), self.panels)
+        spread(
+            fill_panels, self._interleave(keys), np.arange(len(keys), dtype=np.int32), self.panels
+        )
 
     def _interleave(self, rows: np.ndarray) -> np.ndarray:
         """Put the floats of each term side by side."""
@@ -148,10 +152,21 @@ class Scanner:
     def _plan(self, keeper: type) -> Plan:
         return Plan(comparator=self.comparator, depth=self.depth, keeper=keeper)
 
-    def _run(self, keeper: type, queries: np.ndarray, known: Lists, bonus: Lists, kept: Any) -> None:
+    def _run(
+        self, keeper: type, queries: np.ndarray, known: Lists, bonus: Lists, kept: Any
+    ) -> None:
         padded = aligned_zeros(round_up(len(queries), ROWS), queries.shape[1])
         padded[: len(queries)] = self._interleave(queries)
-        inputs = (self._plan(keeper), padded, len(queries), self.panels, self.size, known, bonus, kept)
+        inputs = (
+            self._plan(keeper),
+            padded,
+            len(queries),
+            self.panels,
+            self.size,
+            known,
+            bonus,
+            kept,
+        )
 
         def work(part: int, parts: int) -> None:
             cursors = np.empty((2, QUERIES), np.int64)
@@ -159,17 +174,23 @@ class Scanner:
 
         spread(work)
 
-    def count(self, queries: Any, answers: np.ndarray, lift: np.ndarray, known: Lists, bonus: Lists) -> np.ndarray:
+    def count(
+        self, queries: Any, answers: np.ndarray, lift: np.ndarray, known: Lists, bonus: Lists
+    ) -> np.ndarray:
         """For each query: the candidates above its answer, those level with it, and the same
         among the known. `lift` is the answer's own bonus.
         """
         queries, own = np.asarray(queries), np.empty(len(queries), np.float32)
         block, counts = aligned_zeros(ROWS, STRIDE), np.zeros((len(queries), 4), np.int64)
-        _own_scores(self._plan(Counter), self._interleave(queries), self.panels, answers, own, block)
+        _own_scores(
+            self._plan(Counter), self._interleave(queries), self.panels, answers, own, block
+        )
         self._run(Counter, queries, known, bonus, (own + lift, counts))
         return counts
 
-    def best(self, queries: Any, top: int, known: Lists, bonus: Lists) -> tuple[np.ndarray, np.ndarray]:
+    def best(
+        self, queries: Any, top: int, known: Lists, bonus: Lists
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Scores and ids of the `top` best that are not known, in no order; WORST fills any gap."""
         shape = (len(queries), top)
         kept = np.full(shape, WORST, np.float32), np.zeros(shape, np.int32)

@@ -38,7 +38,11 @@ class Lists(NamedTuple):
         owner, at = self.expand()
         place = locate(candidates, self.ids[at])
         sizes = np.bincount(owner[place >= 0], minlength=len(self.start))
-        return Lists.packed(place[place >= 0], sizes, self.values[at[place >= 0]] if len(self.values) else self.values)
+        return Lists.packed(
+            place[place >= 0],
+            sizes,
+            self.values[at[place >= 0]] if len(self.values) else self.values,
+        )
 
     def value_of(self, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
         """The value of entity `ids[i]` in the list of `queries[i]`, or 0."""
@@ -55,6 +59,12 @@ def locate(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     at = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
     at[ordered[at] != wanted] = -1
     return at
+
+
+def group_rows(groups: np.ndarray) -> list[np.ndarray]:
+    """The positions that hold each distinct value."""
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []
 
 
 @inline
@@ -92,9 +102,9 @@ def mark_known(row: np.ndarray, candidates: np.ndarray, lists: Lists, i: int, ma
 
 
 @kernel
-def mark_all_known(mask: np.ndarray, candidates: np.ndarray, lists: Lists) -> None:
-    for i in range(len(mask)):
-        mark_known(mask[i], candidates, lists, i, True)
+def mark_all_known(rows: np.ndarray, candidates: np.ndarray, lists: Lists, mark: Any) -> None:
+    for i in range(len(rows)):
+        mark_known(rows[i], candidates, lists, i, mark)
 
 
 @kernel

@@ -1,13 +1,15 @@
 """Runs a kernel on every core. Results never depend on how many there are."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 
@@ -34,3 +36,17 @@ def spread(work: Callable[..., T], *args: Any) -> list[T]:
     finally:
         rest = [other.result() for other in others]
     return [first, *rest]
+
+
+def share_out(
+    work: Callable[[S, Any], T], jobs: Sequence[S], scratch: Callable[[], Any]
+) -> Iterator[T]:
+    """Yield `work(job, that thread's scratch)` for each job, in order, as threads come free."""
+    own = threading.local()
+
+    def run(job: S) -> T:
+        if not hasattr(own, "scratch"):
+            own.scratch = scratch()
+        return work(job, own.scratch)
+
+    return pool().map(run, jobs)

@@ -60,7 +60,9 @@ def tile(comparator: Any, left: Any, right: Any, depth: int, out: Any) -> None:
 
 
 @kernel
-def fill_panels(rows: np.ndarray, ids: np.ndarray, panels: np.ndarray, part: int, parts: int) -> None:
+def fill_panels(
+    rows: np.ndarray, ids: np.ndarray, panels: np.ndarray, part: int, parts: int
+) -> None:
     """Lay `rows[ids]` out as (groups of LANES candidates, width, LANES)."""
     groups = -(-len(ids) // LANES)
     for group in range(groups * part // parts, groups * (part + 1) // parts):

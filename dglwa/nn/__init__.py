@@ -1,6 +1,10 @@
 """Scorers and encoders, as plain torch modules."""
 
 from dglwa.nn.comparators import L1, L2, Comparator, Dot, Modulus, SquaredL2
+from dglwa.nn.encoder import Encoder
+from dglwa.nn.encoders.attention import Attention, WeightedAttentionConv
+from dglwa.nn.encoders.compgcn import CompGCN, CompGCNConv
+from dglwa.nn.encoders.rgcn import RGCN, RGCNConv
 from dglwa.nn.scorer import Scorer
 from dglwa.nn.scorers.complex import ComplEx
 from dglwa.nn.scorers.distmult import DistMult
@@ -12,10 +16,18 @@ from dglwa.nn.scorers.transr import TransR
 from dglwa.registry import import_all
 
 import_all("dglwa.nn.scorers")
+import_all("dglwa.nn.encoders")
 
 __all__ = [
     "L1",
     "L2",
+    "RGCN",
+    "Attention",
+    "CompGCN",
+    "CompGCNConv",
+    "Encoder",
+    "RGCNConv",
+    "WeightedAttentionConv",
     "ComplEx",
     "Comparator",
     "DistMult",

@@ -12,6 +12,7 @@ from dglwa.graph.schema import Schema
 from dglwa.kernels.jit import Plan
 from dglwa.kernels.pairs import Examples, score_examples
 from dglwa.kernels.row import MAX_WIDTH
+from dglwa.kernels.search import group_rows
 from dglwa.kernels.threads import spread
 from dglwa.nn.scorer import Scorer
 
@@ -24,13 +25,17 @@ def has_kernel(scorer: Scorer) -> bool:
     return fused and scorer.relation.is_cpu and scorer.relation.shape[1] <= MAX_WIDTH
 
 
-def as_examples(anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, rows: int) -> Examples:
+def as_examples(
+    anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, rows: int
+) -> Examples:
     """A head query uses its own relation row if the scorer has one, and else the inverse."""
     flipped = directed >= rows
     return Examples(anchor, directed - flipped * np.int32(rows), flipped, answer)
 
 
-def oriented_scores(scorer: Scorer, anchor: Tensor, r: Tensor, flipped: np.ndarray, answers: Tensor) -> Tensor:
+def oriented_scores(
+    scorer: Scorer, anchor: Tensor, r: Tensor, flipped: np.ndarray, answers: Tensor
+) -> Tensor:
     """The message function, with the ends swapped in flipped rows: (n, 1, .) and (n, k, .) to (n, k)."""
     if not flipped.any():
         return scorer.score(anchor, r, answers)
@@ -82,9 +87,19 @@ class Model:
         scorer, out = self.scorer, np.empty(len(anchor), np.float32)
         examples = as_examples(anchor, directed, answer, scorer.num_rels)
         if has_kernel(scorer) and len(out) > 10_000:  # fewer do not repay loading the kernel
-            widths = {"entity": Plan(width=scorer.in_feats), "relation": Plan(width=scorer.relation.shape[1])}
+            widths = {
+                "entity": Plan(width=scorer.in_feats),
+                "relation": Plan(width=scorer.relation.shape[1]),
+            }
             plan = Plan(operator=scorer.operator, comparator=scorer.comparator.kernel, **widths)
-            spread(score_examples, plan, self.entities.numpy(), scorer.relation.detach().numpy(), examples, out)
+            spread(
+                score_examples,
+                plan,
+                self.entities.numpy(),
+                scorer.relation.detach().numpy(),
+                examples,
+                out,
+            )
             return out
         # Wide relations are never gathered: their queries are taken a relation at a time.
         wide = scorer.relation.shape[1] > 4 * scorer.in_feats
@@ -93,11 +108,7 @@ class Model:
             for rows in np.split(group, range(step, len(group), step)):
                 r = scorer.relation[examples.relation[rows[:1] if wide else rows], None]
                 ends = self.rows(anchor[rows])[:, None], self.rows(answer[rows])[:, None]
-                out[rows] = oriented_scores(scorer, ends[0], r, examples.flipped[rows], ends[1])[:, 0].cpu()
+                out[rows] = oriented_scores(scorer, ends[0], r, examples.flipped[rows], ends[1])[
+                    :, 0
+                ].cpu()
         return out
-
-
-def group_rows(groups: np.ndarray) -> list[np.ndarray]:
-    """The positions that hold each distinct value."""
-    order = np.argsort(groups, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []

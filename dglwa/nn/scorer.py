@@ -42,7 +42,9 @@ class Scorer(nn.Module):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         SCORERS.add(cls)
-        if {"query", "key"} & vars(cls).keys():  # a new formula inherits no shortcut for the old one
+        if {"query", "key"} & vars(
+            cls
+        ).keys():  # a new formula inherits no shortcut for the old one
             cls.operator = vars(cls).get("operator")
             cls.inverse = vars(cls).get("inverse", Scorer.inverse)  # type: ignore[method-assign]
 
@@ -87,7 +89,9 @@ class Scorer(nn.Module):
     def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
         """The message function. It reads `h` on both ends and `r` on the edge."""
         r = edges.data["r"]
-        return {"score": self.comparator(self.query(edges.src["h"], r), self.key(edges.dst["h"], r))}
+        return {
+            "score": self.comparator(self.query(edges.src["h"], r), self.key(edges.dst["h"], r))
+        }
 
     def score(self, h: Tensor, r: Tensor, t: Tensor) -> Tensor:
         """The message function on gathered rows, on any device."""

@@ -12,7 +12,8 @@ from dglwa.settings import Settings
 
 class Activation(Settings):
     activation: Literal["linear", "static", "dynamic"] = Field(
-        "static", description="g(w) is `slope * w`, `base ** w`, or `(base + (epoch + 3) / (epoch + 2)) ** w`."
+        "static",
+        description="g(w) is `slope * w`, `base ** w`, or `(base + (epoch + 3) / (epoch + 2)) ** w`.",
     )
     base: float = Field(math.e, ge=0, description="The base of a static or dynamic g.")
     slope: float = Field(1.0, gt=0, description="The slope of a linear g.")
@@ -23,8 +24,12 @@ class Activation(Settings):
         base = self.base + (epoch + 3) / (epoch + 2) * (self.activation == "dynamic")
         if base == 0:
             raise InputError("A static activation needs a base above 0.")
-        if float(weights.max(initial=0)) * abs(math.log(base)) > 0.9 * math.log(np.finfo(weights.dtype).max):
-            raise InputError(f"{base:g} ** {weights.max():g} is out of range. Use data.scaling = max or log.")
+        if float(weights.max(initial=0)) * abs(math.log(base)) > 0.9 * math.log(
+            np.finfo(weights.dtype).max
+        ):
+            raise InputError(
+                f"{base:g} ** {weights.max():g} is out of range. Use data.scaling = max or log."
+            )
         return np.exp(weights * math.log(base))
 
     def formula(self) -> str:

@@ -2,12 +2,10 @@
 
 from typing import Any, ClassVar, Literal
 
-import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from dglwa.kernels import losses as fused
-from dglwa.kernels.losses import MASKED
 from dglwa.objectives.weighting import Weighting
 from dglwa.registry import Registry, import_all
 
@@ -15,16 +13,26 @@ LOSSES: Registry["Loss"] = Registry("loss")
 
 
 class Objective(Weighting):
-    loss: str = Field("softmax", description="margin, softplus, softmax, adversarial, logistic or rectified (UKGE's two).")
+    loss: str = Field(
+        "softmax",
+        description="margin, softplus, softmax, adversarial, logistic or rectified (UKGE's two).",
+    )
     margin: float = Field(1.0, ge=0, description="Of the margin and adversarial losses.")
     pairing: Literal["own", "all"] = Field(
-        "own", description="The margin loss compares a positive with its own negatives, or with all in the batch."
+        "own",
+        description="The margin loss compares a positive with its own negatives, or with all in the batch.",
     )
-    temperature: float = Field(1.0, gt=0, description="How sharply the adversarial loss favours hard negatives.")
+    temperature: float = Field(
+        1.0, gt=0, description="How sharply the adversarial loss favours hard negatives."
+    )
     sigmoid: bool = Field(False, description="Train on the sigmoid of the score, as HolE-RW does.")
-    penalty: Literal["none", "n3", "l2", "norm", "length"] = Field("none", description="On entities.")
+    penalty: Literal["none", "n3", "l2", "norm", "length"] = Field(
+        "none", description="On entities."
+    )
     penalty_weight: float = Field(0.0, ge=0, description="Its strength.")
-    relation_penalty: Literal["none", "n3", "l2", "norm", "orthogonal"] = Field("none", description="By default as `penalty`.")
+    relation_penalty: Literal["none", "n3", "l2", "norm", "orthogonal"] = Field(
+        "none", description="By default as `penalty`."
+    )
     relation_penalty_weight: float = Field(0.0, ge=0, description="By default as `penalty_weight`.")
     constraint: Literal["none", "unit", "ball"] = Field(
         "none", description="After each step, entities get unit length, or at most that."
@@ -67,12 +75,19 @@ class Loss(nn.Module):
         raise NotImplementedError
 
     def weighted(
-        self, pos: Tensor, neg: Tensor, mask: Tensor | None, weight: Tensor, factors: list[Tensor]
+        self,
+        pos: Tensor,
+        neg: Tensor,
+        offsets: Tensor | None,
+        weight: Tensor,
+        factors: list[Tensor],
     ) -> Tensor:
-        """The loss of raw scores, with the weighting's three factors applied."""
-        pos, neg = self.options.linked(pos) * factors[0], self.options.linked(neg) * factors[1][:, None]
-        neg = neg if mask is None else torch.where(mask, float(MASKED), neg)
-        return self(pos, neg, weight) * factors[2]
+        """The loss of raw scores, with the weighting's three factors and the negatives' offsets."""
+        pos, neg = (
+            self.options.linked(pos) * factors[0],
+            self.options.linked(neg) * factors[1][:, None],
+        )
+        return self(pos, neg if offsets is None else neg + offsets, weight) * factors[2]
 
 
 import_all("dglwa.objectives.losses")

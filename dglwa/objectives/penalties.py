@@ -101,6 +101,13 @@ class UnitNormal:
         return join(r, normal * (1 / sqrt(total(normal * normal) + TINY)))
 
 
-PENALTIES = {"none": NoPenalty, "l2": L2, "n3": N3, "norm": Norm, "length": Length, "orthogonal": Orthogonal}
+PENALTIES = {
+    "none": NoPenalty,
+    "l2": L2,
+    "n3": N3,
+    "norm": Norm,
+    "length": Length,
+    "orthogonal": Orthogonal,
+}
 COMPLEX_PENALTIES = PENALTIES | {"n3": ComplexN3, "norm": ComplexNorm}
 CONSTRAINTS: dict[str, Any] = {"none": Free, "unit": Unit, "ball": Ball, "normal": UnitNormal}

@@ -15,11 +15,14 @@ class Weighting(Activation):
         "sample", description="How weights enter the loss. `none` if the graph has none."
     )
     negative_weight: Literal["mean", "1-mean", "own"] | Annotated[float, Field(ge=0)] = Field(
-        "own", description="WaExt's w': a number, the mean weight, 1 less that, or the positive's own."
+        "own",
+        description="WaExt's w': a number, the mean weight, 1 less that, or the positive's own.",
     )
     beta: float = Field(0.0, ge=0, le=1, description="FocusE's beta, or where its fall ends.")
     beta_epochs: int = Field(0, ge=0, description="The epochs over which beta falls from 1.")
-    shift: float = Field(0.0, description="Added inside FocusE's softplus. AmpliGraph uses 9.21, ln 9999.")
+    shift: float = Field(
+        0.0, description="Added inside FocusE's softplus. AmpliGraph uses 9.21, ln 9999."
+    )
 
     def coefficients(self, weights: np.ndarray, mean: float, epoch: int) -> Coefficients:
         """For scaled `weights`, given the training set's mean."""
@@ -29,35 +32,53 @@ class Weighting(Activation):
         if self.weighting == "focuse":
             fallen = min(1, (epoch - 1) / self.beta_epochs) if self.beta_epochs else 1
             beta = 1 - fallen * (1 - self.beta)
-            return Coefficients(beta + (1 - weights) * (1 - beta), beta + weights * (1 - beta), ones)
+            return Coefficients(
+                beta + (1 - weights) * (1 - beta), beta + weights * (1 - beta), ones
+            )
         g = self.g(weights, epoch)
         if self.weighting == "sample":
             return Coefficients(ones, ones, g)
         if self.negative_weight == "own":
             return Coefficients(g, g, ones)
-        return Coefficients(g, ones * self.g(np.array([self._w_prime(mean)], np.float32), epoch), ones)
+        return Coefficients(
+            g, ones * self.g(np.array([self._w_prime(mean)], np.float32), epoch), ones
+        )
 
     def _w_prime(self, mean: float) -> float:
         named = {"mean": mean, "1-mean": 1 - mean}
-        return named[self.negative_weight] if isinstance(self.negative_weight, str) else self.negative_weight
+        return (
+            named[self.negative_weight]
+            if isinstance(self.negative_weight, str)
+            else self.negative_weight
+        )
 
     def check_weights(self, weights: np.ndarray) -> None:
         """Refuse settings that would ignore these weights, or learn nothing from them."""
         uses_g = self.weighting in ("sample", "waext", "rw")
         if uses_g and self.activation == "static" and self.base == 1:
-            raise InputError("1 ** w ignores the weights. Choose another base, or --weighting none.")
+            raise InputError(
+                "1 ** w ignores the weights. Choose another base, or --weighting none."
+            )
         if self.weighting == "focuse" and self.beta == 1:
-            raise InputError("FocusE with beta = 1 ignores the weights. Lower beta, or use --weighting none.")
+            raise InputError(
+                "FocusE with beta = 1 ignores the weights. Lower beta, or use --weighting none."
+            )
         if self.weighting == "focuse" and weights.max() > 1:
             raise InputError(f"FocusE needs weights up to 1, and these reach {weights.max():g}.")
         if self.weighting == "rw" and self.negative_weight != "own":
-            raise InputError("RW gives negatives the positive's own weight. For another, use --weighting waext.")
+            raise InputError(
+                "RW gives negatives the positive's own weight. For another, use --weighting waext."
+            )
         extremes = np.array([weights.min(), weights.max()])
         factors = self.coefficients(extremes, float(weights.mean()), epoch=1 + self.beta_epochs)
         if factors.negative.max() <= 0:
-            raise InputError("g(w') is not above 0, so negatives would get no gradient. Change negative_weight or the activation.")
+            raise InputError(
+                "g(w') is not above 0, so negatives would get no gradient. Change negative_weight or the activation."
+            )
         if factors.loss.max() <= 0:
-            raise InputError("g(w) is 0 for every triple, so nothing would be learnt. Use a static activation.")
+            raise InputError(
+                "g(w) is 0 for every triple, so nothing would be learnt. Use a static activation."
+            )
 
     def describe_weighting(self) -> str:
         return {
@@ -66,5 +87,9 @@ class Weighting(Activation):
             "waext": f"WaExt: scores are multiplied by g(w) = {self.formula()}, with w' = {self.negative_weight}.",
             "rw": f"RW: a triple's score and its negatives' are multiplied by g(w) = {self.formula()}.",
             "focuse": f"FocusE, with beta = {self.beta:g}"
-            + (f" after falling from 1 over {self.beta_epochs} epochs." if self.beta_epochs else "."),
+            + (
+                f" after falling from 1 over {self.beta_epochs} epochs."
+                if self.beta_epochs
+                else "."
+            ),
         }[self.weighting]

@@ -1,20 +1,24 @@
 """Everything that training changes: tables, modules and optimiser state."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
+from dglwa.graph.triples import FlatGraph
+from dglwa.nn.encoder import ENCODERS
 from dglwa.nn.model import Model
 from dglwa.nn.scorer import SCORERS, Scorer
-from dglwa.objectives.loss import LOSSES
+from dglwa.objectives.loss import LOSSES, Loss
 from dglwa.objectives.penalties import COMPLEX_PENALTIES, CONSTRAINTS, PENALTIES
+from dglwa.training.encoding import Encoding
 from dglwa.training.optimizers import OPTIMIZERS
 from dglwa.training.options import TrainingOptions
-from dglwa.training.table import Table
+from dglwa.training.table import Slopes, Table
+from dglwa.training.team import ALONE, Team
 
 
 def resolve_device(name: str) -> torch.device:
@@ -33,32 +37,72 @@ def build_scorer(schema: Schema, options: TrainingOptions) -> Scorer:
     return SCORERS.build(options.model, rows, options.dim, **options.model_options)
 
 
-class Learner:
-    is_local = True  # whether the whole entity table is in this process
+def build_modules(
+    graph: FlatGraph, options: TrainingOptions, encoder: nn.Module | None = None
+) -> nn.ModuleDict:
+    scorer = build_scorer(graph.schema, options)
+    if options.init_scale:
+        nn.init.normal_(scorer.relation, std=options.init_scale)
+    modules = nn.ModuleDict({"scorer": scorer, "loss": LOSSES[options.loss](options)})
+    if options.encoder:
+        sizes = (scorer.in_feats, 2 * graph.schema.num_relations, options.layers)
+        modules["encoder"] = (
+            ENCODERS.build(options.encoder, *sizes, **options.encoder_options)
+            if encoder is None
+            else encoder
+        )
+        if graph.features is not None:
+            modules["inputs"] = nn.Linear(graph.features.shape[1], scorer.in_feats)
+    return modules
 
-    def __init__(self, schema: Schema, options: TrainingOptions) -> None:
-        self.schema, self.options, self.step = schema, options, 0
+
+class Learner:
+    """`graph.train` has the scaled weights that training uses. `encoder` overrides the named one."""
+
+    def __init__(
+        self,
+        graph: FlatGraph,
+        options: TrainingOptions,
+        team: Team = ALONE,
+        encoder: nn.Module | None = None,
+    ) -> None:
+        self.schema, self.options, self.team, self.step = graph.schema, options, team, 0
         self.device, self.optimizer = resolve_device(options.device), OPTIMIZERS[options.optimizer]
-        self.encoding: Any = None
         with torch.random.fork_rng([]):
             torch.manual_seed(options.seed)
-            self.scorer, self.loss = build_scorer(schema, options), LOSSES[options.loss](options)
-            if options.init_scale:
-                nn.init.normal_(self.scorer.relation, std=options.init_scale)
-            entities = self._new_entities()
-        self.modules = nn.ModuleDict({"scorer": self.scorer, "loss": self.loss}).to(self.device)
-        self.entities = self._table(entities.to(self.device), options.penalty, options.penalty_weight, options.constraint)
+            self.modules = build_modules(graph, options, encoder).to(self.device)
+            self.scorer, self.loss = (
+                cast(Scorer, self.modules["scorer"]),
+                cast(Loss, self.modules["loss"]),
+            )
+            torch.manual_seed(options.seed + 0x9E3779B9 * (1 + team.rank))
+            count = (
+                0
+                if "inputs" in self.modules
+                else len(range(team.rank, self.schema.num_entities, team.size))
+            )
+            entities = self._new_entities(count).to(self.device)
+        self.encoding = Encoding(graph, self.modules, options) if options.encoder else None
+        self.entities = self._table(
+            entities, options.penalty, options.penalty_weight, options.constraint
+        )
         self.relations = self._table(
-            self.scorer.relation.data, options.relation_penalty, options.relation_penalty_weight, options.relation_constraint
+            self.scorer.relation.data,
+            options.relation_penalty,
+            options.relation_penalty_weight,
+            options.relation_constraint,
         )
         self.dense = {
-            name: (parameter, Table(parameter.data.view(1, -1), self.optimizer, options.learning_rate))
+            name: (
+                parameter,
+                Table(parameter.data.view(1, -1), self.optimizer, options.learning_rate),
+            )
             for name, parameter in self.modules.named_parameters()
             if parameter is not self.scorer.relation
         }
 
-    def _new_entities(self) -> Tensor:
-        table = torch.empty(self.schema.num_entities, self.scorer.in_feats)
+    def _new_entities(self, count: int) -> Tensor:
+        table = torch.empty(count, self.scorer.in_feats)
         if self.options.init_scale:
             return table.normal_(std=self.options.init_scale)
         self.scorer.reset_entities(table)
@@ -67,31 +111,46 @@ class Learner:
     def _table(self, values: Tensor, penalty: str, strength: float, constraint: str) -> Table:
         kind = (COMPLEX_PENALTIES if self.scorer.is_complex else PENALTIES)[penalty]
         rate, strength = self.options.learning_rate, strength * (penalty != "none")
-        return Table(values, self.optimizer, rate, kind, strength, CONSTRAINTS[constraint], self.options.fused)
+        return Table(
+            values,
+            self.optimizer,
+            rate,
+            kind,
+            strength,
+            CONSTRAINTS[constraint],
+            self.options.fused,
+        )
 
-    def update_dense(self) -> None:
+    def fetch(self, ids: np.ndarray) -> Tensor:
+        """Entity rows, from whichever ranks hold them."""
+        return self.team.fetch(self.entities, ids)
+
+    def update(self, entities: Slopes, relations: Slopes) -> None:
+        """Take one step, with the gradients that autograd has left on the modules too."""
+        self.step += 1
+        self.entities.update(*self.team.send_home(entities), self.step)
+        self.relations.update(*self.team.pool(relations), self.step)
         for parameter, table in self.dense.values():
             if parameter.grad is not None:
-                table.update_all(parameter.grad.reshape(1, -1), self.step)
+                table.update_all(self.team.mean(parameter.grad).reshape(1, -1), self.step)
                 parameter.grad = None
 
     def parameters(self) -> dict[str, Tensor]:
         """Live views, so copying into them restores a state."""
         return {"entities": self.entities.values, **self.modules.state_dict()}
 
-    def moments(self) -> Iterator[tuple[str, Tensor]]:
+    def moments(self) -> dict[str, Tensor]:
         tables = {"entities": self.entities, "scorer.relation": self.relations}
-        for name, table in (tables | {name: table for name, (_, table) in self.dense.items()}).items():
-            for i, moment in enumerate(table.moments):
-                yield f"moment{i}.{name}", moment
+        tables |= {name: table for name, (_, table) in self.dense.items()}
+        return {
+            f"moment{i}.{name}": moment
+            for name, table in tables.items()
+            for i, moment in enumerate(table.moments)
+        }
 
     def model(self) -> Model:
-        return Model(self.schema, self.scorer, self.entities.values)
-
-    def agree(self, *wishes: bool) -> list[bool]:
-        """Whether any process has each wish."""
-        return list(wishes)
-
-    def mean(self, value: float) -> float:
-        """Over all processes."""
-        return value
+        """With several ranks, its entities are only this one's share."""
+        table = self.entities.values
+        return Model(
+            self.schema, self.scorer, self.encoding.everything(table) if self.encoding else table
+        )

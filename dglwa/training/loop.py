@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from dglwa.errors import InputError
@@ -46,16 +48,25 @@ def train(
 ) -> int:
     """Train on from `state`. The learner is left with the best parameters, whose epoch is returned."""
     options, stepper = learner.options, choose_stepper(learner)
-    log.info("Training for up to %d epochs, by %s on %s.", options.epochs, stepper.name, learner.device)
+    log.info(
+        "Training for up to %d epochs, by %s on %s.", options.epochs, stepper.name, learner.device
+    )
     saved = clock = time.monotonic()
     note = ""
 
     def tired() -> bool:
         return 0 < options.patience <= state.misses
 
-    with _deferred_signals() as signals, progress("Training", options.epochs, state.epoch - 1) as show:
+    with (
+        _deferred_signals() as signals,
+        progress("Training", options.epochs, state.epoch - 1) as show,
+    ):
         for batches in _blocks(sampler, state, options.epochs) if not tired() else []:
-            state.loss += sum(map(stepper, batches))
+            # With several node types, ranks may cut a block into unequal numbers of batches.
+            steps = int(
+                learner.team.add(np.eye(learner.team.size)[learner.team.rank] * len(batches)).max()
+            )
+            state.loss += sum(map(stepper, islice(cycle(batches), steps)))
             state.block += 1
             if state.block == sampler.blocks:
                 row = _finish_epoch(learner, sampler, state)
@@ -65,16 +76,21 @@ def train(
                     on_validation(row)
             now = time.monotonic()
             state.seconds, clock = state.seconds + now - clock, now
-            show(state.epoch - 1 + state.block / sampler.blocks, f"epoch {min(state.epoch, options.epochs)}  {note}")
-            stop, due = learner.agree(bool(signals), now - saved >= options.checkpoint_seconds)
+            show(
+                state.epoch - 1 + state.block / sampler.blocks,
+                f"epoch {min(state.epoch, options.epochs)}  {note}",
+            )
+            stop, due = learner.team.any(bool(signals), now - saved >= options.checkpoint_seconds)
             if stop or tired():
                 break
             if due:
                 save()
                 # A large table must not spend its time being saved.
-                saved = time.monotonic() + 10 * (time.monotonic() - now) * (options.checkpoint_seconds > 0)
+                saved = time.monotonic() + 10 * (time.monotonic() - now) * (
+                    options.checkpoint_seconds > 0
+                )
         save()
-        if learner.agree(bool(signals))[0]:
+        if learner.team.any(bool(signals))[0]:
             raise KeyboardInterrupt
     return _keep_best(learner, state, validate)
 
@@ -85,7 +101,9 @@ def _blocks(sampler: Sampler, state: State, epochs: int) -> Iterator[list[Batch]
     with ThreadPoolExecutor(1) as dealer:
         ready = None
         for place in places:
-            coming = dealer.submit(sampler.block, place // sampler.blocks + 1, place % sampler.blocks)
+            coming = dealer.submit(
+                sampler.block, place // sampler.blocks + 1, place % sampler.blocks
+            )
             if ready:
                 yield ready.result()
             ready = coming
@@ -94,9 +112,14 @@ def _blocks(sampler: Sampler, state: State, epochs: int) -> Iterator[list[Batch]
 
 
 def _finish_epoch(learner: Learner, sampler: Sampler, state: State) -> dict[str, Any]:
-    row = {"epoch": state.epoch, "loss": learner.mean(state.loss / sampler.size)}
-    if not math.isfinite(row["loss"] + learner.mean(float(learner.relations.values.sum()))):
-        raise InputError(f"Training diverged in epoch {state.epoch}: its values are not finite. Lower the learning_rate.")
+    loss, relations = learner.team.add(
+        np.array([state.loss, learner.relations.values.cpu().numpy().sum()])
+    )
+    row = {"epoch": state.epoch, "loss": float(loss / sampler.size / learner.team.size)}
+    if not math.isfinite(loss + relations):
+        raise InputError(
+            f"Training diverged in epoch {state.epoch}: its values are not finite. Lower the learning_rate."
+        )
     state.history.append(row)
     state.epoch, state.block, state.loss = state.epoch + 1, 0, 0.0
     return row

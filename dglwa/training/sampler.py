@@ -16,9 +16,11 @@ from dglwa.graph.triples import Triples
 from dglwa.kernels.losses import Coefficients
 from dglwa.kernels.pairs import Examples
 from dglwa.kernels.sampling import fill_examples, fill_negatives, fill_shuffled
-from dglwa.kernels.search import Lists
-from dglwa.nn.model import as_examples, group_rows
+from dglwa.kernels.search import Lists, group_rows
+from dglwa.kernels.tiles import round_up
+from dglwa.nn.model import as_examples
 from dglwa.training.options import TrainingOptions
+from dglwa.training.team import ALONE, Team
 
 _PAIRS_IN_BLOCK = 1 << 20
 _BATCHES_IN_BLOCK = 512
@@ -28,6 +30,7 @@ _BATCHES_IN_BLOCK = 512
 class Batch:
     examples: Examples
     negatives: np.ndarray  # (examples, k), or (1, k) and sorted if shared
+    offsets: np.ndarray  # (k,), added to the negatives' scores
     known: Lists  # the answers that must not serve as negatives
     coefficients: Coefficients
     weight: np.ndarray
@@ -35,24 +38,30 @@ class Batch:
     def __len__(self) -> int:
         return len(self.weight)
 
-    def take(self, rows: Any, negatives: np.ndarray) -> "Batch":
+    def take(self, rows: Any, negatives: np.ndarray, offsets: np.ndarray) -> "Batch":
         examples = Examples(*(column[rows] for column in self.examples))
         coefficients = Coefficients(*(column[rows] for column in self.coefficients))
-        return Batch(examples, negatives, self.known.take(rows), coefficients, self.weight[rows])
+        return Batch(
+            examples, negatives, offsets, self.known.take(rows), coefficients, self.weight[rows]
+        )
 
     def split(self, size: int) -> Iterator["Batch"]:
         if len(self) <= size:
             yield self
             return
         for first in range(0, len(self), size):
-            yield self.take(slice(first, first + size), self.negatives[first : first + size])
+            yield self.take(
+                slice(first, first + size), self.negatives[first : first + size], self.offsets
+            )
 
 
 class Sampler:
-    """`triples.weight` must be scaled already. `rank` tells the streams of several processes apart."""
+    """`triples.weight` must be scaled already. Each rank deals from its own share of them."""
 
-    def __init__(self, schema: Schema, triples: Triples, options: TrainingOptions, rank: int = 0) -> None:
-        self.schema, self.options, self.rank = schema, options, rank
+    def __init__(
+        self, schema: Schema, triples: Triples, options: TrainingOptions, team: Team = ALONE
+    ) -> None:
+        self.schema, self.options, self.rank = schema, options, team.rank
         self.mean_weight = float(triples.weight.mean(dtype=float))
         self.rows = schema.num_relations * (2 if options.reciprocal else 1)
         self.adjacency = Adjacency(schema, triples) if options.filtered else None
@@ -60,16 +69,21 @@ class Sampler:
         if options.sampler == "bernoulli":
             self.head_share = bernoulli_shares(schema, triples)
         self._check_negatives_exist(triples)
-        self.use(triples)
-
-    def use(self, triples: Triples) -> None:
-        """Deal from these triples, which may be one rank's share of those it was made with."""
-        options = self.options
+        self.degree = np.bincount(
+            np.append(triples.head, triples.tail), minlength=schema.num_entities
+        )
+        if team.size > 1:
+            # Ranks must take equally many steps, so the last shares wrap round to the first triples.
+            triples = triples[
+                np.arange(team.rank, round_up(len(triples), team.size), team.size) % len(triples)
+            ]
         # One row to a triple, so that a shuffled read costs one cache miss.
         self.table = np.stack([*triples.columns[:3], triples.weight.view(np.int32)], 1)
         self.size = len(triples) * (2 if options.shared else 1)
         per_batch = options.batch_size * (1 if options.shared else int(options.negatives))
-        self.block_size = options.batch_size * int(np.clip(_PAIRS_IN_BLOCK // per_batch, 1, _BATCHES_IN_BLOCK))
+        self.block_size = options.batch_size * int(
+            np.clip(_PAIRS_IN_BLOCK // per_batch, 1, _BATCHES_IN_BLOCK)
+        )
         self.blocks = -(-self.size // self.block_size)
         self._order_of: tuple[int, np.ndarray] = (0, np.empty(0, np.int32))
 
@@ -102,7 +116,9 @@ class Sampler:
         return self._order_of[1]
 
     def _seeds(self, epoch: int, block: int) -> np.ndarray:
-        return np.random.SeedSequence([self.options.seed, self.rank, epoch, block]).generate_state(2, np.uint64)
+        return np.random.SeedSequence([self.options.seed, self.rank, epoch, block]).generate_state(
+            2, np.uint64
+        )
 
     def block(self, epoch: int, block: int) -> list[Batch]:
         """Batches with shared negatives; or else one long batch, to be cut by `batch_size`."""
@@ -112,7 +128,9 @@ class Sampler:
         fill_examples(columns, self.table, order, options.shared, self.head_share, seeds[0])
         anchor, directed, answer, bits = columns
         known, weight = self._known(anchor, directed, answer), bits.view(np.float32)
-        negatives = np.empty((len(order), 0 if options.shared else int(options.negatives)), np.int32)
+        negatives = np.empty(
+            (len(order), 0 if options.shared else int(options.negatives)), np.int32
+        )
         if not options.shared:
             low, high = self.schema.answer_range(np.arange(2 * self.schema.num_relations))
             while not fill_negatives(negatives, directed, low, high, known, seeds[1]):
@@ -122,30 +140,59 @@ class Sampler:
                 directed[full] = self.schema.inverse(directed[full])
                 known = self._known(anchor, directed, answer)
         coefficients = options.coefficients(weight, self.mean_weight, epoch)
-        whole = Batch(as_examples(anchor, directed, answer, self.rows), negatives, known, coefficients, weight)
-        return self._share(whole, directed, np.random.default_rng(seeds[1])) if options.shared else [whole]
+        whole = Batch(
+            as_examples(anchor, directed, answer, self.rows),
+            negatives,
+            np.zeros(negatives.shape[1], np.float32),
+            known,
+            coefficients,
+            weight,
+        )
+        return (
+            self._share(whole, directed, np.random.default_rng(seeds[1]))
+            if options.shared
+            else [whole]
+        )
 
     def _share(self, whole: Batch, directed: np.ndarray, rng: np.random.Generator) -> list[Batch]:
         """A batch asks for one node type, so that its negatives can be of that type."""
-        options, batches = self.options, []
+        size, batches = self.options.batch_size, []
         for group in group_rows(self.schema.answer_types[directed]):
             low, high = self.schema.answer_range(directed[group[0]])
-            everything = options.negatives == "all" or options.negatives >= high - low
-            drawn = np.arange(low, high, dtype=np.int32) if everything else np.empty(0, np.int32)
-            for first in range(0, len(group), options.batch_size):
-                if not everything:
-                    drawn = rng.integers(low, high, int(options.negatives), np.int32)
-                    popular = round(options.popular * len(drawn))
-                    drawn[:popular] = whole.examples.answer[group[rng.integers(len(group), size=popular)]]
-                    drawn.sort()
-                batches.append(whole.take(group[first : first + options.batch_size], drawn[None]))
+            popular = whole.examples.answer[group], int(self.degree[low:high].sum())
+            for first in range(0, len(group), size):
+                drawn, offsets = self._draw(int(low), int(high), *popular, rng)
+                batches.append(whole.take(group[first : first + size], drawn[None], offsets))
         return [batches[i] for i in rng.permutation(len(batches))]
+
+    def _draw(
+        self, low: int, high: int, answers: np.ndarray, degrees: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Sorted negatives from a range of ids, and the offsets of their scores.
+
+        An entity drawn twice as often as under a uniform draw must count half in the softmax.
+        """
+        count, popular = self.options.negatives, self.options.popular
+        if count == "all" or count >= high - low:
+            return np.arange(low, high, dtype=np.int32), np.zeros(high - low, np.float32)
+        drawn = rng.integers(low, high, count, np.int32)
+        drawn[: round(popular * count)] = answers[
+            rng.integers(len(answers), size=round(popular * count))
+        ]
+        drawn.sort()
+        return drawn, -np.log(
+            1 - popular + popular * (high - low) / degrees * self.degree[drawn]
+        ).astype(np.float32)
 
 
 def bernoulli_shares(schema: Schema, triples: Triples) -> np.ndarray:
     """How often each relation's head is corrupted: tails per head, over that plus heads per tail."""
     heads, tails = (
-        np.bincount(np.unique(ends.astype(np.int64) * schema.num_relations + triples.relation) % schema.num_relations, minlength=schema.num_relations)
+        np.bincount(
+            np.unique(ends.astype(np.int64) * schema.num_relations + triples.relation)
+            % schema.num_relations,
+            minlength=schema.num_relations,
+        )
         for ends in (triples.head, triples.tail)
     )
     return (tails / np.maximum(heads + tails, 1)).astype(np.float32)

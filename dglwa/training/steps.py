@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dglwa.kernels import comparators
 from dglwa.kernels.jit import Plan
-from dglwa.kernels.losses import Constants, EachWithAll, EachWithItsOwn, loss_scratch
+from dglwa.kernels.losses import MASKED, Constants, EachWithAll, EachWithItsOwn, loss_scratch
 from dglwa.kernels.pairs import train_batches
 from dglwa.kernels.products import SharedProducts
 from dglwa.kernels.search import mark_all_known
@@ -29,7 +29,7 @@ def choose_stepper(learner: Learner) -> Stepper:
     if options.fused and has_kernel(scorer) and learner.loss.kernel and learner.encoding is None:
         if options.shared and scorer.comparator.kernel is comparators.Dot and not scorer.has_key:
             return FusedProducts(learner)
-        if learner.is_local:
+        if learner.team.size == 1:
             return FusedPairs(learner)
     return Autograd(learner)
 
@@ -39,7 +39,9 @@ class _Fused:
 
     def __init__(self, learner: Learner) -> None:
         options, self.learner = learner.options, learner
-        self.constants = Constants(*np.float32([options.margin, options.temperature, options.shift]))  # type: ignore[misc, arg-type]
+        self.constants = Constants(
+            *np.float32([options.margin, options.temperature, options.shift])
+        )  # type: ignore[misc, arg-type]
         self.formulas = {
             "operator": learner.scorer.operator,
             "comparator": learner.scorer.comparator.kernel,
@@ -68,6 +70,7 @@ class FusedPairs(_Fused):
             learner.relations.pending(size)[0],
             batch.examples,
             batch.negatives,
+            batch.offsets,
             batch.known,
             batch.coefficients,
             self.constants,
@@ -86,28 +89,37 @@ class FusedProducts(_Fused):
         options, widths = learner.options, Plan(width=learner.scorer.in_feats)
         most = int(np.diff(learner.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
-        plan = Plan(entity=widths, relation=Plan(width=learner.relations.rule.width), **self.formulas)
+        plan = Plan(
+            entity=widths, relation=Plan(width=learner.relations.rule.width), **self.formulas
+        )
         self.products = SharedProducts(plan, options.batch_size, k)
 
     def __call__(self, batch: Batch) -> float:
-        learner, examples, negatives, n = self.learner, batch.examples, batch.negatives[0], len(batch)
+        learner, examples, negatives, n = (
+            self.learner,
+            batch.examples,
+            batch.negatives[0],
+            len(batch),
+        )
         ids, uses, relation_uses = _touched(batch, shared=True)
         entities, rows = learner.entities.values, ids
-        if not learner.is_local:
-            entities, rows = learner.entities.fetch(ids), np.arange(len(ids), dtype=np.int32)
+        if learner.team.size > 1:
+            entities, rows = learner.fetch(ids), np.arange(len(ids), dtype=np.int32)
         loss, entity_slopes, relation_slopes = self.products.gradients(
             entities.numpy(),
             learner.relations.values.numpy(),
             examples._replace(anchor=rows[:n], answer=rows[n : 2 * n]),
             rows[2 * n :],
             negatives,
+            batch.offsets,
             batch.known,
             batch.coefficients,
             self.constants,
         )
-        learner.step += 1
-        learner.entities.update(ids, torch.from_numpy(entity_slopes), uses, learner.step)
-        learner.relations.update(examples.relation, torch.from_numpy(relation_slopes), relation_uses, learner.step)
+        learner.update(
+            (ids, torch.from_numpy(entity_slopes), uses),
+            (examples.relation, torch.from_numpy(relation_slopes), relation_uses),
+        )
         return loss
 
 
@@ -134,7 +146,7 @@ class Autograd:
         learner.entities.threaded = learner.relations.threaded = False
 
     def __call__(self, batch: Batch) -> float:
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad(), torch.random.fork_rng([]):  # type: ignore[no-untyped-call]
             losses = [self._step(part) for part in batch.split(self.learner.options.batch_size)]
         return float(torch.stack(losses).sum())
 
@@ -145,33 +157,38 @@ class Autograd:
         learner, shared = self.learner, self.learner.options.shared
         ids, uses, relation_uses = _touched(batch, shared)
         encode: Any = None
+        # Dropout and neighbours follow from the step, so a resumed run needs no random state.
+        seed = (
+            learner.options.seed * 1_000_003 + learner.step
+        ) * learner.team.size + learner.team.rank
+        (torch.default_generator if learner.device.type == "cpu" else torch.cuda).manual_seed(seed)
         if learner.encoding is not None:
-            torch.manual_seed(learner.options.seed * 1_000_003 + learner.step)  # for dropout
-            ids, uses, encode = learner.encoding.prepare(ids, uses, batch.examples, learner.step)
-        rows = learner.entities.fetch(ids).requires_grad_()
+            ids, uses, encode = learner.encoding.prepare(ids, uses, batch.examples, seed)
+        rows = learner.fetch(ids).requires_grad_()
         r = learner.relations.fetch(batch.examples.relation).requires_grad_()
         pos, neg = self._scores(batch, encode(rows) if encode else rows, r)
 
-        mask = None
+        offsets = None
         if shared:
-            known = np.zeros(neg.shape, bool)
-            mark_all_known(known, batch.negatives[0], batch.known)
-            mask = self._tensor(known)
+            each = np.tile(batch.offsets, (len(batch), 1))
+            mark_all_known(each, batch.negatives[0], batch.known, MASKED)
+            offsets = self._tensor(each)
         factors = [self._tensor(column) for column in batch.coefficients]
-        loss = learner.loss.weighted(pos, neg, mask, self._tensor(batch.weight), factors).sum()
+        loss = learner.loss.weighted(pos, neg, offsets, self._tensor(batch.weight), factors).sum()
         (loss / len(batch)).backward()  # type: ignore[no-untyped-call]
-
-        learner.step += 1
-        learner.entities.update(ids, _slopes(rows), uses, learner.step)
-        learner.relations.update(batch.examples.relation, _slopes(r), relation_uses, learner.step)
-        learner.update_dense()
+        learner.update(
+            (ids, _slopes(rows), uses), (batch.examples.relation, _slopes(r), relation_uses)
+        )
         return loss.detach()
 
     def _scores(self, batch: Batch, rows: Tensor, r: Tensor) -> tuple[Tensor, Tensor]:
         scorer, n, flipped = self.learner.scorer, len(batch), batch.examples.flipped
         anchor, answer, negatives = rows.split([n, n, len(rows) - 2 * n])
         if scorer.has_inverse and flipped.any():
-            r, flipped = torch.where(self._tensor(flipped)[:, None], scorer.inverse(r), r), np.zeros(n, bool)
+            r, flipped = (
+                torch.where(self._tensor(flipped)[:, None], scorer.inverse(r), r),
+                np.zeros(n, bool),
+            )
         if self.learner.options.shared and not scorer.has_key and not flipped.any():
             query = scorer.query(anchor, r)
             return scorer.comparator(query, answer), scorer.comparator.matrix(query, negatives)

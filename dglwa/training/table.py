@@ -12,6 +12,8 @@ from dglwa.kernels.threads import spread, thread_count
 from dglwa.kernels.update import Parameters, Pending, new_pending, update_rows, updated
 from dglwa.objectives.penalties import Free, NoPenalty
 
+Slopes = tuple[np.ndarray, Tensor, np.ndarray]  # row ids, their gradients, and their uses
+
 
 class Table:
     def __init__(
@@ -26,7 +28,9 @@ class Table:
     ) -> None:
         self.values, self.rate, self.strength = values, rate, strength
         self.moments = [torch.zeros_like(values) for _ in range(optimizer.moments)]
-        self.rule = Plan(width=values.shape[1], optimizer=optimizer, penalty=penalty, constraint=constraint)
+        self.rule = Plan(
+            width=values.shape[1], optimizer=optimizer, penalty=penalty, constraint=constraint
+        )
         self.fused = fused and values.is_cpu and values.shape[1] <= MAX_WIDTH
         self.threaded = True
         self._pending: list[Pending] = []
@@ -54,7 +58,11 @@ class Table:
     def update(self, ids: np.ndarray, slopes: Tensor, uses: np.ndarray, step: int) -> None:
         """Step row `ids[i]` by `slopes[i]`. An id may repeat."""
         if self.fused:
-            table, pending, sums = self.parameters(), self.pending(len(ids)), slopes.contiguous().numpy()
+            table, pending, sums = (
+                self.parameters(),
+                self.pending(len(ids)),
+                slopes.contiguous().numpy(),
+            )
 
             def work(part: int, parts: int) -> None:
                 update_rows(self.rule, table, pending[part], ids, sums, uses, step, part, parts)
@@ -66,9 +74,15 @@ class Table:
         rows, slots, used = (torch.from_numpy(x).to(slopes.device) for x in (distinct, slot, uses))
         # Unlike index_add_, this sums in one fixed order on a GPU too.
         summed = slopes.new_zeros(len(rows), slopes.shape[1])
-        summed = summed.index_add_(0, slots, slopes) if slopes.is_cpu else summed.index_put_((slots,), slopes, True)
+        summed = (
+            summed.index_add_(0, slots, slopes)
+            if slopes.is_cpu
+            else summed.index_put_((slots,), slopes, True)
+        )
         state = [tensor.index_select(0, rows) for tensor in (self.values, *self.moments)]
-        for tensor, new in zip((self.values, *self.moments), self._stepped(state, summed, used, step), strict=False):
+        for tensor, new in zip(
+            (self.values, *self.moments), self._stepped(state, summed, used, step), strict=False
+        ):
             tensor.index_copy_(0, rows.long(), new)
 
     def update_all(self, slopes: Tensor, step: int) -> None:
@@ -76,7 +90,9 @@ class Table:
         for tensor, new in zip(state, self._stepped(state, slopes, 0.0, step), strict=False):
             tensor.copy_(new)
 
-    def _stepped(self, state: list[Tensor], slopes: Tensor, uses: Any, step: int) -> tuple[Tensor, ...]:
+    def _stepped(
+        self, state: list[Tensor], slopes: Tensor, uses: Any, step: int
+    ) -> tuple[Tensor, ...]:
         x, first, second = [*state, None, None][:3]
         rate = self.rule.optimizer.rate(self.rate, step)
         return updated(self.rule, x, slopes, first, second, uses, rate, self.strength)  # type: ignore[no-any-return]

@@ -11,5 +11,8 @@ class Adversarial(Loss):
     kernel = fused.Adversarial
 
     def forward(self, pos: Tensor, neg: Tensor, weight: Tensor) -> Tensor:
-        margin, attention = self.options.margin, (neg.detach() * self.options.temperature).softmax(1)
+        margin, attention = (
+            self.options.margin,
+            (neg.detach() * self.options.temperature).softmax(1),
+        )
         return softplus(-margin - pos) + (attention * softplus(margin + neg)).sum(1)

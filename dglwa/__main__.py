@@ -1,0 +1,3 @@
+from dglwa.cli.main import main
+
+main()

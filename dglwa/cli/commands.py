@@ -1,0 +1,165 @@
+"""One function for each command."""
+
+import json
+import logging
+import os
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import dglwa
+from dglwa.cli import show
+from dglwa.cli.parser import DATA_FLAGS, RULE_FLAGS, TRAIN_FLAGS
+from dglwa.errors import InputError
+
+log = logging.getLogger("dglwa")
+
+
+def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def _settings(args: Namespace, **flags: Any) -> dict[str, Any]:
+    from dglwa.settings import merge, parse_assignments
+
+    return merge(parse_assignments(args.set), {"data": _given(args, DATA_FLAGS)}, flags)
+
+
+def _groups(settings: dict[str, Any], *names: str) -> list[dict[str, Any]]:
+    """The settings of each group. Those of the first may go without its name."""
+    groups = [settings.pop(name, {}) for name in names]
+    if not all(isinstance(group, dict) for group in groups):
+        raise InputError(f"Name a setting within the group, as in --set {names[0]}.KEY=VALUE.")
+    return [settings | groups[0], *groups[1:]]
+
+
+def _candidates(args: Namespace) -> dict[str, list[str]]:
+    if args.candidates is None:
+        return {}
+    from dglwa.data.text import read_labels
+
+    return {"candidates": read_labels(Path(args.candidates))}
+
+
+def _print(args: Namespace, values: Any, as_text: Any) -> None:
+    print(json.dumps(values, indent=1) if args.json else as_text(values))
+
+
+def train(args: Namespace) -> None:
+    from dglwa.run.fit import execute
+
+    _, metrics = execute(
+        args.data, args.out, args.config, args.resume, _settings(args, **_given(args, TRAIN_FLAGS))
+    )
+    if os.environ.get("RANK", "0") == "0":
+        _print(args, metrics, lambda all_splits: show.metrics(dict(list(all_splits.items())[-1:])))
+        log.info(
+            f"The run is in {args.out}."
+            if args.out
+            else "Nothing was saved. To keep a run, add --out."
+        )
+
+
+def evaluate(args: Namespace) -> None:
+    options, _ = _groups(_settings(args), "evaluation", "data")
+    run = dglwa.load(args.run, args.device or "auto")
+    _print(
+        args,
+        run.evaluate(
+            args.split,
+            args.task,
+            args.negatives,
+            args.valid_negatives,
+            **options | _candidates(args),
+        ),
+        show.metrics,
+    )
+
+
+def predict(args: Namespace) -> None:
+    from dglwa.cli.tables import emit
+
+    asked = _given(args, ("head", "relation", "tail"))
+    if bool(asked) + bool(args.queries) + bool(args.triples) != 1:
+        raise InputError(
+            "Give one of: --head or --tail, with --relation; --relation alone; --queries FILE; --triples FILE."
+        )
+    run, data = dglwa.load(args.run, args.device or "auto"), _given(args, DATA_FLAGS)
+    options = _given(args, ("top", "share")) | _candidates(args)
+    options |= {
+        "include_known": args.include_known,
+        "rules": not args.no_rules,
+        "weights": not args.no_weights,
+    }
+    if asked:
+        tables = iter([run.predict_table(**asked, **options)])
+    else:
+        tables = (
+            run.predict_many(args.queries, data, **options)
+            if args.queries
+            else run.score_many(args.triples, data, **options)
+        )
+    emit(tables, args.out, "json" if args.json else "text" if asked else "tsv")
+    if run.curves(rules=False):
+        log.info(
+            "Probabilities assume that a share of %s of the candidates is true.",
+            args.share or run.config.evaluation.share,
+        )
+
+
+def explain(args: Namespace) -> None:
+    found = dglwa.load(args.run).explain(args.head, args.relation, args.tail, args.examples)
+    _print(args, found, lambda values: show.explanation(values, args.top))
+
+
+def _rule_settings(args: Namespace) -> list[dict[str, Any]]:
+    if Path(args.out).resolve() == Path(args.data).resolve():
+        raise InputError("--out names the data itself. Choose another file.")
+    flags = _given(args, [*RULE_FLAGS, "measure"]) | ({"file": args.rules} if args.rules else {})
+    return _groups(_settings(args, rules=flags), "rules", "data")
+
+
+def rules(args: Namespace) -> None:
+    options, data = _rule_settings(args)
+    found = dglwa.mine_rules(args.data, data, **options)
+    found.write(args.out, args.frequency)
+    log.info("Wrote %s rules to %s.", f"{len(found):,}", args.out)
+
+
+def weights(args: Namespace) -> None:
+    from dglwa.cli.tables import emit
+    from dglwa.rules.weights import weigh_triples
+
+    options, data = _rule_settings(args)
+    table = weigh_triples(args.data, args.product, data, **options)
+    emit(iter([table]), args.out, "tsv", header=False)
+    log.info("Wrote %s weighted triples to %s.", f"{len(table):,}", args.out)
+
+
+def inspect(args: Namespace) -> None:
+    _print(args, dglwa.inspect(args.data, **_groups(_settings(args), "data")[0]), show.summary)
+
+
+def export(args: Namespace) -> None:
+    dglwa.load(args.run, "cpu").export(args.out)
+    log.info("Wrote the vectors and their labels to %s.", args.out)
+
+
+def sweep(args: Namespace) -> None:
+    from dglwa.settings import merge, read_yaml
+
+    config = read_yaml(args.config)
+    base = config.get("base") or {}
+    best = dglwa.sweep(
+        args.data,
+        config | {"base": merge(base, _settings(args)) if isinstance(base, dict) else base},
+        args.out,
+    )
+    print(
+        f"Trial {best['trial']} is best, with validation WaMRR {best['wa_mrr']:.4f}. Its settings are in {Path(args.out, 'best.yaml')}."
+    )
+
+
+def report(args: Namespace) -> None:
+    print(dglwa.report(args.run, args.out))

@@ -1,0 +1,100 @@
+"""Results as text for a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dglwa.run.headlines import RANK_COLUMNS, number, other_metrics, ranking_rows
+
+
+def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> str:
+    """The first `texts` columns go left, and the numbers after them right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    padded = (
+        [
+            cell.ljust(w) if i < texts else cell.rjust(w)
+            for i, (cell, w) in enumerate(zip(row, widths, strict=True))
+        ]
+        for row in rows
+    )
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def metrics(splits: dict[str, Any]) -> str:
+    lines = []
+    for split, found in splits.items():
+        if rows := ranking_rows(found):
+            lines.append(
+                aligned(
+                    [[split, *RANK_COLUMNS.values()], *([name, *row] for name, row in rows.items())]
+                )
+            )
+            lines.append(
+                f"\nClean: the {found['clean']['triples']:,} of {found['triples']:,} triples that train holds neither directly nor reversed."
+            )
+        lines += [f"{title}: {line}" for title, line in other_metrics(found).items()]
+    return "\n".join(lines) or "There were no held-out triples to evaluate."
+
+
+def summary(found: dict[str, Any]) -> str:
+    lines = [
+        f"{found['triples']:,} triples, {found['entities']:,} entities, {found['relations']:,} relations",
+        *found["notes"],
+        "Weight: " + ", ".join(f"{name} {value:g}" for name, value in found["weight"].items()),
+        f"Degree: median {found['degree']['median']:g}, max {found['degree']['max']:,}",
+        f"Listed in both directions: {found['listed_both_ways']:.1%}\n",
+        aligned(
+            [
+                ["largest relations", "triples"],
+                *([name, f"{n:,}"] for name, n in found["largest_relations"].items()),
+            ]
+        ),
+    ]
+    if "splits" in found:
+        rows = [["split", "triples", "in train", "reversed in train", "clean", "unseen"]]
+        for split, size in found["splits"].items():
+            rows.append(
+                [
+                    split,
+                    f"{size:,}",
+                    *([f"{x:.1%}" for x in found["leakage"].get(split, {}).values()] or [""] * 4),
+                ]
+            )
+        lines.append("\n" + aligned(rows))
+    return "\n".join(lines)
+
+
+def _triple(row: dict[str, Any]) -> str:
+    return f"({row['head']}, {row['relation']}, {row['tail']})"
+
+
+def explanation(found: dict[str, Any], top: int) -> str:
+    figures = ", ".join(
+        f"{name} {found[name]:.4g}"
+        for name in ("score", "probability", "weight")
+        if found[name] is not None
+    )
+    lines = [
+        f"{_triple(found)}: {figures}",
+        f"Known, in {' and '.join(found['known_in'])}." if found["known_in"] else "A new triple.",
+    ]
+    if not found["rules"]:
+        lines.append(
+            "No rule infers it from the training triples, so its score rests on the embedding alone."
+        )
+    for rule in found["rules"][:top]:
+        lines += [
+            "",
+            rule["rule"],
+            f"  PCA confidence {number(rule['pca'])}; right for {rule['support']:,} of {rule['body_size']:,} training pairs",
+        ]
+        lines += [
+            "  because " + " and ".join(f"{_triple(atom)} [{atom['weight']:g}]" for atom in atoms)
+            for atoms in rule["because"]
+        ]
+        if (more := rule["groundings"] - len(rule["because"])) > 0:
+            lines.append(f"  and {more:,} more like these")
+    if len(found["rules"]) > top:
+        lines.append(
+            f"\n{len(found['rules']) - top:,} more rules infer it. Raise --top to see them."
+        )
+    return "\n".join(lines)

@@ -1,0 +1,85 @@
+"""Streams tables of triples to standard output or a file."""
+
+import json
+import sys
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dglwa.cli.show import aligned
+from dglwa.data.rows import records
+from dglwa.files import replacing
+
+_ROWS_AT_ONCE = 1 << 16
+
+
+def emit(tables: Iterator[pa.Table], out: str | None, form: str, header: bool = True) -> None:
+    """`form` is text, tsv or json. A file's suffix overrides it."""
+    first = next(tables)
+    pieces = (
+        table.slice(at, _ROWS_AT_ONCE)
+        for table in chain([first], tables)
+        for at in range(0, len(table), _ROWS_AT_ONCE)
+    )
+    if out is None:
+        _write(sys.stdout, first.column_names, pieces, form, header)
+        return
+    suffix = Path(out).suffix.lower()[1:]
+    form = suffix if suffix in ("csv", "json", "parquet") else "json" if form == "json" else "tsv"
+    with replacing(out) as temporary:
+        if form == "parquet":
+            from pyarrow import parquet
+
+            with parquet.ParquetWriter(temporary, first.schema) as writer:
+                for piece in pieces:
+                    writer.write_table(piece)
+        else:
+            # Excel reads a CSV file as UTF-8 only if it has a byte order mark.
+            with temporary.open(
+                "w", encoding="utf-8-sig" if form == "csv" else "utf-8", newline="\n"
+            ) as file:
+                _write(file, first.column_names, pieces, form, header)
+
+
+def _write(
+    file: TextIO, names: list[str], pieces: Iterator[pa.Table], form: str, header: bool
+) -> None:
+    if form == "json":
+        file.write("[")
+        for i, piece in enumerate(pieces):
+            file.write("," * (i > 0) + json.dumps(records(piece))[1:-1])
+        file.write("]\n")
+    elif form == "text":
+        rows = [
+            [x if isinstance(x, str) else "-" if x is None else f"{x:.4g}" for x in row.values()]
+            for p in pieces
+            for row in p.to_pylist()
+        ]
+        print(aligned([names, *rows], texts=3), file=file)
+    else:
+        separator = "," if form == "csv" else "\t"
+        file.write((separator.join(names) + "\n") * header)
+        for piece in pieces:
+            columns = [
+                _for_spreadsheet(c)
+                if form == "csv" and c.type == pa.string()
+                else c.cast(pa.string())
+                for c in piece.columns
+            ]
+            lines = pc.binary_join_element_wise(
+                *columns, separator, null_handling="replace"
+            ).combine_chunks()
+            file.write(
+                pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py()
+                + "\n"
+            )
+
+
+def _for_spreadsheet(labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Quoted, and with an apostrophe before any label that would otherwise run as a formula."""
+    guarded = pc.replace_substring_regex(labels, r"^(\s*[=+\-@])", r"'\1")
+    return pc.binary_join_element_wise('"', pc.replace_substring(guarded, '"', '""'), '"', "")

@@ -1,0 +1,34 @@
+import dgl
+import torch
+from torch import Tensor, nn
+
+from dglwa.nn.encoder import Encoder
+from dglwa.nn.segments import edge_softmax, ends, relational_sum
+
+
+class WeightedAttentionConv(nn.Module):
+    """Sums h_u * r by attention that is proportional to w exp(a(h_u, r, h_v))."""
+
+    def __init__(self, in_feats: int, out_feats: int, num_rels: int) -> None:
+        super().__init__()
+        self.relation = nn.Parameter(torch.randn(num_rels, in_feats))
+        self.relation_logit = nn.Parameter(torch.zeros(num_rels))
+        self.end_logits = nn.Linear(in_feats, 2, bias=False)
+        self.neighbours = nn.Linear(in_feats, out_feats, bias=False)
+        self.loop = nn.Linear(in_feats, out_feats)
+
+    def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
+        (u, v), (source, destination) = ends(g, feat.device), self.end_logits(feat).T
+        logits = (
+            source.index_select(0, u)
+            + destination.index_select(0, v)
+            + self.relation_logit.index_select(0, etypes)
+        )
+        logits = nn.functional.leaky_relu(logits, 0.2) + edge_weight.clamp(min=1e-12).log()
+        summed = relational_sum(g, feat, self.relation, etypes, edge_softmax(g, logits))
+        return self.neighbours(summed) + self.loop(feat[: g.num_dst_nodes()])
+
+
+class Attention(Encoder):
+    def layer(self, in_feats: int, num_rels: int) -> nn.Module:
+        return WeightedAttentionConv(in_feats, in_feats, num_rels)

@@ -1,0 +1,27 @@
+import dgl
+import torch
+from torch import Tensor, nn
+
+from dglwa.nn.encoder import Encoder, mean_shares
+from dglwa.nn.segments import weighted_sum
+
+
+class RGCNConv(nn.Module):
+    """h_v' = W h_v + mean over edges of w W_r h_u, each W_r a mix of bases (Schlichtkrull et al. 2018)."""
+
+    def __init__(self, in_feats: int, out_feats: int, num_rels: int, num_bases: int = 4) -> None:
+        super().__init__()
+        self.mix = nn.Parameter(torch.randn(num_bases, num_rels))
+        self.bases = nn.Linear(num_bases * in_feats, out_feats, bias=False)
+        self.loop = nn.Linear(in_feats, out_feats)
+
+    def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
+        # Summing before the bases are applied costs a product for each node, not for each edge.
+        factors = self.mix.index_select(1, etypes) * mean_shares(g, edge_weight)
+        summed = torch.cat([weighted_sum(g, feat, factor[:, None]) for factor in factors], 1)
+        return self.bases(summed) + self.loop(feat[: g.num_dst_nodes()])
+
+
+class RGCN(Encoder):
+    def layer(self, in_feats: int, num_rels: int, num_bases: int = 4) -> nn.Module:
+        return RGCNConv(in_feats, in_feats, num_rels, num_bases)

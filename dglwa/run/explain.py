@@ -1,0 +1,58 @@
+"""The rules and training triples that support a triple."""
+
+from typing import Any
+
+import numpy as np
+
+from dglwa.data.summary import plain
+from dglwa.graph.triples import Triples
+from dglwa.rules.evidence import CAUTION, groundings
+from dglwa.rules.mining import find_rules
+from dglwa.run.trained import Trained
+
+
+def explain(run: Trained, triple: Triples, examples: int) -> dict[str, Any]:
+    """Rules come surest first, each with its `examples` heaviest groundings."""
+    schema, (head, relation, tail, _) = run.flat.schema, (column[0] for column in triple.columns)
+    rules = find_rules(run.index, run.config.rules) if run.rules is None else run.rules
+    near = run.flat.train[
+        np.isin(run.flat.train.head, [head, tail]) | np.isin(run.flat.train.tail, [head, tail])
+    ]
+    weight_of = dict(zip(near.keys(schema).tolist(), near.weight, strict=True))
+
+    def labelled(atoms: Triples, i: int) -> dict[str, Any]:
+        one = atoms[i : i + 1]
+        ends = schema.entity_labels(np.append(one.head, one.tail)).to_pylist()
+        weight = plain(weight_of[int(one.keys(schema)[0])])
+        return {
+            "head": ends[0],
+            "relation": schema.relations[one.relation[0]],
+            "tail": ends[1],
+            "weight": weight,
+        }
+
+    found, (pca, cwa) = [], (rules.measure(name) for name in ("pca", "cwa"))
+    for row, atoms in groundings(run.index, rules, head, relation, tail).items():
+        keys = np.stack([part.keys(schema) for part in atoms], 1)
+        # A triple is no reason for itself.
+        usable = np.flatnonzero((keys != triple.keys(schema)).all(1))
+        heaviest = sorted(usable, key=lambda i: -min(weight_of[key] for key in keys[i].tolist()))  # noqa: B023
+        if heaviest:
+            found.append(
+                {
+                    "rule": rules.texts(np.array([row]))[0],
+                    "pca": float(pca[row]),
+                    "confidence": float(cwa[row]),
+                    "support": int(rules.table["support"][row]),
+                    "body_size": int(rules.table["body_size"][row]),
+                    "groundings": len(heaviest),
+                    "because": [[labelled(part, i) for part in atoms] for i in heaviest[:examples]],
+                }
+            )
+    found.sort(key=lambda rule: -rule["support"] / (rule["body_size"] + CAUTION))
+    known_in = [
+        name
+        for name, part in run.flat.splits.items()
+        if ((part.head == head) & (part.relation == relation) & (part.tail == tail)).any()
+    ]
+    return {"known_in": known_in, "rules": found}

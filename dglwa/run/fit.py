@@ -1,0 +1,194 @@
+"""Trains a run from start to finish."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from dglwa.errors import InputError
+from dglwa.nn.model import Model
+from dglwa.progress import log
+from dglwa.run import prepare
+from dglwa.run.checkpoint import as_arrays, load_checkpoint, save_checkpoint
+from dglwa.run.checks import memory_limit
+from dglwa.run.finish import finish
+from dglwa.run.folder import RunFolder
+from dglwa.run.prepare import Setup
+from dglwa.run.restore import warm_start
+from dglwa.run.run import Run, load
+from dglwa.run.trained import evaluated, link_task
+from dglwa.settings import merge, read_yaml
+from dglwa.training.learner import Learner
+from dglwa.training.loop import State, train
+from dglwa.training.sampler import Sampler
+from dglwa.training.sharded_ranking import ranks_of
+from dglwa.training.team import Team, joined_team
+
+
+def fit(
+    source: Any,
+    out: str | Path | None = None,
+    *,
+    config: str | Path | Mapping[str, Any] | None = None,
+    resume: bool = False,
+    **settings: Any,
+) -> Run:
+    """Train on a graph, stop early on validation, and evaluate.
+
+    Parameters
+    ----------
+    source
+        A DGL graph with any node types, or anything that `read_graph` takes. It is split unless
+        it has a `train_mask` or comes as splits. When resuming it may be None.
+    out
+        A folder for the run and its checkpoints. By default nothing is written.
+    config
+        A YAML file, or a dict, of settings.
+    resume
+        Continue the run in `out`, up to `epochs` in all.
+    settings
+        They override `config`. `model`, `loss` and `encoder` take a class as well as a name, and
+        `encoder` also a module that is called as `encoder(blocks, feat)`.
+
+    Examples
+    --------
+    >>> run = dglwa.fit("demo", model="complex")
+    >>> run.predict(head="json", relation="imports")
+    """
+    run, _ = execute(source, out, config, resume, settings)
+    return run or load(out or "")
+
+
+def execute(
+    source: Any, out: str | Path | None, config: Any, resume: bool, settings: dict[str, Any]
+) -> tuple[Run | None, dict[str, Any]]:
+    """The run, unless another rank or only the disk holds it whole; and its metrics."""
+    from_file = read_yaml(config) if isinstance(config, str | Path) else config or {}
+    settings = merge(prepare.implied_by(source), from_file, settings)
+    module = settings["encoder"] if isinstance(settings.get("encoder"), nn.Module) else None
+    for key in {"model", "loss", "encoder"} & settings.keys():
+        if isinstance(settings[key], type):
+            settings[key] = settings[key].__name__.lower()
+    if module is not None:
+        settings["encoder"] = type(module).__name__.lower()
+    folder = None if out is None else RunFolder(out)
+
+    with ExitStack() as stack:
+        team = stack.enter_context(joined_team(str(settings.get("device", "auto"))))
+        if folder is None and (resume or team.size > 1):
+            raise InputError("Resuming, and training on several ranks, need a folder: give --out.")
+        if folder and team.rank == 0:
+            stack.enter_context(folder.claimed(resume))
+        resuming = team.any(bool(folder and resume and folder.has("checkpoint")))[0]
+        setup = (
+            prepare.resume(folder, source, settings)
+            if folder and resuming
+            else prepare.prepare(source, settings, team)
+        )
+        notices = prepare.weight_notices(setup)
+        for notice in notices:
+            log.info(notice)
+        learner, facts = train_setup(setup, team, folder, resuming, module)
+        run = _conclude(setup, learner, facts | {"notices": notices}, folder)
+        if run:
+            run.encoder = module
+        team.any(False)
+        return run, facts["metrics"]
+
+
+def train_setup(
+    setup: Setup,
+    team: Team,
+    folder: RunFolder | None = None,
+    resuming: bool = False,
+    encoder: nn.Module | None = None,
+    on_validation: Callable[[dict[str, Any]], None] = lambda row: None,
+) -> tuple[Learner, dict[str, Any]]:
+    """A learner with its best parameters, and the facts of its training."""
+    config, graph = setup.config, setup.training_graph()
+    sampler, learner = (
+        Sampler(graph.schema, graph.train, config, team),
+        Learner(graph, config, team, encoder),
+    )
+    if setup.earlier:
+        warm_start(learner, setup.earlier)
+    state = load_checkpoint(folder, learner) if folder and resuming else State()
+    if resuming:
+        if config.epochs < state.epoch - (state.block == 0):
+            raise InputError(
+                f"This run is already past epoch {config.epochs}. `epochs` counts from its start."
+            )
+        log.info("Resuming after %d epochs.", state.epoch - 1)
+    if folder and team.rank == 0:
+        _ = (
+            folder.write_config(config)
+            if resuming
+            else folder.write_start(config, setup.flat, setup.scaling, setup.arrays, setup.facts)
+        )
+
+    watched = evaluated(setup.flat, config, "valid").sample(config.evaluation.monitor, config.seed)
+    task = (
+        link_task(setup.flat, setup.scaling, watched, config.evaluation) if len(watched) else None
+    )
+    validate = task and (lambda learner: task.both(ranks_of(learner, task).filtered))
+    steps, save = learner.step, folder and (lambda: save_checkpoint(folder, learner, state))
+    best_epoch = train(learner, sampler, state, validate, save or (lambda: None), on_validation)
+    log.info("Kept epoch %d of %d, after %.0f s.", best_epoch, state.epoch - 1, state.seconds)
+    facts = {
+        "history": state.history,
+        "best_epoch": best_epoch,
+        "seconds": state.seconds,
+        "metrics": {},
+    }
+    if team.size > 1:
+        facts["bytes_per_step"] = team.bytes_sent / max(1, learner.step - steps)
+        held = f"{len(learner.entities.values):,} of {graph.schema.num_entities:,}"
+        log.info(
+            "Rank %d holds %s entities, and sent %s bytes a step.",
+            team.rank,
+            held,
+            f"{facts['bytes_per_step']:,.0f}",
+        )
+    for table in (learner.entities, learner.relations):
+        table.moments.clear()
+    return learner, facts
+
+
+def _conclude(
+    setup: Setup, learner: Learner, facts: dict[str, Any], folder: RunFolder | None
+) -> Run | None:
+    config, team, ranked = setup.config, learner.team, {}
+    arrays = setup.arrays | as_arrays(learner.parameters())
+    for split in ("valid", "test"):
+        if len(triples := evaluated(setup.flat, config, split)):
+            task = link_task(setup.flat, setup.scaling, triples, config.evaluation)
+            ranked[split] = task, ranks_of(learner, task)
+            facts["metrics"][split] = task.report(ranked[split][1])
+    if "test" in ranked:
+        arrays["ranks"] = ranked["test"][1].filtered.astype(np.float32)
+    model = learner.model()
+    if folder and team.size > 1:
+        folder.write("model", arrays, facts, team)
+        if team.rank > 0:
+            return None
+        if 4 * team.size * arrays["entities"].nbytes > memory_limit():
+            log.warning(
+                "The entity table is too large for one machine, so the run has no blend, probabilities or weights."
+            )
+            folder.write_json("metrics.json", facts["metrics"])
+            return None
+        arrays = folder.read("model")[0]
+        model = Model(
+            model.schema, model.scorer, torch.from_numpy(arrays["entities"]).to(learner.device)
+        )
+    if config.encoder:
+        arrays["encoded"] = model.entities.cpu().numpy()
+    run = Run(config, setup.flat, setup.scaling, model, arrays, facts)
+    finish(run, ranked)
+    if folder:
+        run.write_results(folder)
+    return run

@@ -1,0 +1,224 @@
+"""A trained run, as users hold it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import dgl
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+
+from dglwa.data.options import DataOptions
+from dglwa.data.rows import records
+from dglwa.errors import InputError, choose
+from dglwa.evaluation.options import EvaluationOptions
+from dglwa.graph.convert import to_heterograph
+from dglwa.nn.model import Model
+from dglwa.run.explain import explain
+from dglwa.run.export import export
+from dglwa.run.folder import RunFolder, inside
+from dglwa.run.inputs import only_relation, read_queries, read_triples
+from dglwa.run.options import PredictOptions
+from dglwa.run.predict import Predictor
+from dglwa.run.restore import encode_graph, restore
+from dglwa.run.tasks import TASKS
+from dglwa.run.trained import Trained
+from dglwa.training.learner import build_scorer, resolve_device
+
+
+class Run(Trained):
+    """What `fit` and `load` return. Entities and relations are named by their labels."""
+
+    encoder: nn.Module | None = None  # the trained module, if it was given to `fit` or `load`
+
+    def __repr__(self) -> str:
+        schema = self.flat.schema
+        return f"Run({self.config.model}, {schema.num_entities:,} entities, {schema.num_relations:,} relations)"
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """As in `metrics.json`."""
+        return dict(self.facts["metrics"])
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """Each epoch's loss and, where it was validated, `mrr` and `wa_mrr`."""
+        return list(self.facts["history"])
+
+    @property
+    def graph(self) -> dgl.DGLGraph:
+        """The data as a heterograph, with the run's split as masks."""
+        return to_heterograph(self.flat)
+
+    def embeddings(self) -> Tensor | dict[str, Tensor]:
+        """A copy of the entity vectors in node order, shaped for `g.ndata["h"] = ...`."""
+        schema = self.flat.schema
+        parts = self.model.entities.clone().split(np.diff(schema.offsets).tolist())
+        return parts[0] if len(parts) == 1 else dict(zip(schema.node_types, parts, strict=True))
+
+    def evaluate(
+        self,
+        split: str = "test",
+        task: str = "lp",
+        negatives: Any = None,
+        valid_negatives: Any = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Metrics, nested as in `metrics.json`.
+
+        Parameters
+        ----------
+        task : str
+            `lp`, `tc`, `weight`, `ndcg` or `calibration`.
+        negatives, valid_negatives
+            For `tc`: false triples for `split`, and for choosing the thresholds.
+        options
+            Any `evaluation` setting.
+        """
+        parsed = EvaluationOptions.parse(self.config.evaluation.model_dump() | options)
+        given = {
+            name: source
+            for name, source in (("valid", valid_negatives), (split, negatives))
+            if source is not None
+        }
+        if given and task != "tc":
+            raise InputError("Only the task tc takes negatives.")
+        if given and "valid" not in given:
+            raise InputError(
+                "Thresholds must be chosen on negatives like the ones they will judge. Give --valid-negatives too."
+            )
+        own = [
+            {
+                name: read_triples(self.flat.schema, source, DataOptions())
+                for name, source in given.items()
+            }
+        ]
+        return {split: choose("task", task, TASKS)(self, split, parsed, *own * bool(given))}
+
+    def predict(
+        self, head: Any = None, relation: Any = None, tail: Any = None, **options: Any
+    ) -> list[dict[str, Any]]:
+        """The best new triples, each with `score`, `probability` and `weight`.
+
+        Give a head or a tail, for the best other ends; both, to score that triple; or neither,
+        for the best triples of the whole relation. `options` are `top`, `candidates`,
+        `include_known`, `rules`, `weights` and `share`.
+        """
+        return records(self.predict_table(head, relation, tail, **options))
+
+    def predict_table(
+        self, head: Any = None, relation: Any = None, tail: Any = None, **options: Any
+    ) -> pa.Table:
+        """`predict`, as an Arrow table."""
+        schema, predictor = self.flat.schema, self._predictor(options)
+        relation = only_relation(schema) if relation is None else relation
+        directed = schema.relation_ids([relation])
+        if head is None and tail is None:
+            return predictor.search(int(directed[0]))
+        if head is not None and tail is not None:
+            return next(self.score_many([(head, relation, tail)], **options))
+        directed = schema.inverse(directed) if head is None else directed
+        anchor = schema.entity_ids([tail if head is None else head], schema.inverse(directed))
+        return pa.concat_tables(predictor.answer(anchor, directed)).drop_columns("query")
+
+    def predict_many(
+        self, queries: Any, data: dict[str, Any] | None = None, **options: Any
+    ) -> Iterator[pa.Table]:
+        """Stream the answers to a file, data frame or list of queries such as `(head, relation, "?")`."""
+        return self._predictor(options).answer(
+            *read_queries(self.flat.schema, queries, DataOptions.parse(data or {}))
+        )
+
+    def score(self, triples: Any, **options: Any) -> list[dict[str, Any]]:
+        """One row for each triple of a file, data frame or list, in order."""
+        return records(pa.concat_tables(self.score_many(triples, **options)))
+
+    def score_many(
+        self, triples: Any, data: dict[str, Any] | None = None, **options: Any
+    ) -> Iterator[pa.Table]:
+        """`score`, streamed as Arrow tables."""
+        return self._predictor(options).score(
+            read_triples(self.flat.schema, triples, DataOptions.parse(data or {}))
+        )
+
+    def _predictor(self, options: dict[str, Any]) -> Predictor:
+        if hasattr(options.get("candidates"), "tolist"):
+            options = options | {"candidates": options["candidates"].tolist()}
+        return Predictor(self, PredictOptions.parse(options))
+
+    def explain(self, head: Any, relation: Any, tail: Any, examples: int = 3) -> dict[str, Any]:
+        """The triple's prediction; the splits it is `known_in`; and the `rules` that infer it.
+
+        Each rule has, under `because`, up to `examples` sets of training triples that match its body.
+        """
+        triple = [(head, relation, tail)]
+        return self.score(triple)[0] | explain(
+            self, read_triples(self.flat.schema, triple, DataOptions()), examples
+        )
+
+    def on_graph(self, graph: dgl.DGLGraph) -> "Run":
+        """The same model on another graph with `ndata["feat"]`, whose entities it need not have seen."""
+        flat, model = encode_graph(self, graph, self.encoder)
+        kept = {
+            name: array
+            for name, array in self.arrays.items()
+            if name not in ("train_weight", "ranks")
+        }
+        return Run(
+            self.config,
+            flat,
+            self.scaling,
+            model,
+            kept | {"encoded": model.entities.cpu().numpy()},
+            self.facts | {"metrics": {}},
+        )
+
+    def export(self, out: str | Path) -> None:
+        """Write `entities.npy` and `relations.npy`, with their labels in `.txt` files."""
+        export(self.model, out)
+
+    def save(self, out: str | Path) -> None:
+        """Write a run folder. Only one that `fit(out=...)` wrote can be resumed."""
+        folder = RunFolder(out)
+        with folder.claimed(resume=False):
+            folder.write_start(self.config, self.flat, self.scaling, {}, {})
+            self.write_results(folder)
+
+    def write_results(self, folder: RunFolder) -> None:
+        folder.write("model", self.arrays, self.facts)
+        folder.write_json("metrics.json", self.metrics)
+        if self.rules is not None:
+            self.rules.write(folder.path / "rules.tsv")
+
+
+def load(path: str | Path, device: str = "auto", encoder: nn.Module | None = None) -> Run:
+    """Open a run folder. It executes no code from there.
+
+    A scorer of your own must be imported first. An `encoder` module gets its trained parameters
+    back; predicting does not need it.
+    """
+    folder = RunFolder(path)
+    config, flat, scaling, _, _ = folder.read_start()
+    if not folder.has("model"):
+        raise InputError(
+            f"{path} has not finished training. Continue it with: dglwa train DATA --out {path} --resume"
+        )
+    arrays, facts = folder.read("model")
+    with torch.random.fork_rng([]):
+        scorer = restore(build_scorer(flat.schema, config), inside("scorer", arrays))
+    entities = torch.from_numpy(arrays["encoded" if "encoded" in arrays else "entities"])
+    if entities.shape != (flat.schema.num_entities, scorer.in_feats):
+        raise InputError(f"The run {path} is damaged: its model does not fit its graph.")
+    where = resolve_device(device)
+    run = Run(
+        config,
+        flat,
+        scaling,
+        Model(flat.schema, scorer.to(where), entities.to(where)),
+        arrays,
+        facts,
+    )
+    run.encoder = None if encoder is None else restore(encoder, inside("encoder", arrays))
+    return run

@@ -1,0 +1,138 @@
+"""Runs an encoder on the training graph, less the edges that a batch is about to score."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import dgl
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dglwa.graph.triples import FlatGraph
+from dglwa.kernels.pairs import Examples
+from dglwa.kernels.search import locate
+from dglwa.training.options import TrainingOptions
+
+_NODES_AT_ONCE = 8192
+
+
+class Encoding:
+    """`modules` holds the `encoder`; and `inputs`, if node features take the place of the table."""
+
+    def __init__(self, graph: FlatGraph, modules: nn.ModuleDict, options: TrainingOptions) -> None:
+        schema, triples = graph.schema, graph.train
+        self.schema, self.modules, self.layers, self.fanout = (
+            schema,
+            modules,
+            options.layers,
+            options.fanout,
+        )
+        self.features = torch.from_numpy(graph.features) if "inputs" in modules else None
+        # In order of destination, so that sums run through memory.
+        destination, inverse, source = triples.queries(schema)
+        keys = schema.key(destination, inverse, source)
+        order = np.argsort(keys)
+        self.keys = keys[order]
+        self.graph = dgl.graph(
+            (source[order].astype(np.int64), destination[order].astype(np.int64)),
+            num_nodes=schema.num_entities,
+        )
+        weight = np.tile(triples.weight / (triples.weight.mean() or 1), 2)
+        self.graph.edata[dgl.ETYPE] = torch.from_numpy(schema.inverse(inverse)[order]).long()
+        self.graph.edata["weight"] = torch.from_numpy(weight[order])
+
+    def scored_edges(self, examples: Examples) -> Tensor:
+        """Both directions of each (a, r, b) in the batch, and of (b, r, a)."""
+        relation, ends = (
+            examples.relation % self.schema.num_relations,
+            (examples.anchor, examples.answer),
+        )
+        keys = [
+            self.schema.key(a, r, b)
+            for a, b in (ends, ends[::-1])
+            for r in (relation, self.schema.inverse(relation))
+        ]
+        found = locate(self.keys, np.unique(keys))
+        return torch.from_numpy(found[found >= 0])
+
+    def prepare(
+        self, ids: np.ndarray, uses: np.ndarray, examples: Examples, seed: int
+    ) -> tuple[np.ndarray, np.ndarray, Callable[[Tensor], Tensor]]:
+        """The table rows that `ids` depend on, their uses, and the function from those rows to theirs."""
+        hidden = self.scored_edges(examples)
+        if self.fanout is None:
+            keep = torch.ones(self.graph.num_edges(), dtype=torch.bool).index_fill_(
+                0, hidden, False
+            )
+            visible = dgl.graph(
+                tuple(end[keep] for end in self.graph.edges()), num_nodes=self.graph.num_nodes()
+            )
+            visible.edata.update({name: values[keep] for name, values in self.graph.edata.items()})
+            inputs, place, blocks = (
+                np.arange(self.schema.num_entities),
+                ids,
+                [visible] * self.layers,
+            )
+        else:
+            outputs, place = np.unique(ids, return_inverse=True)
+            dgl.seed(seed % 2**31)
+            inputs, blocks = self._sample(outputs, self.fanout, hidden)
+
+        def encode(rows: Tensor) -> Tensor:
+            return self._encode(blocks, inputs, rows).index_select(
+                0, torch.from_numpy(place).to(rows.device)
+            )
+
+        embedded = inputs[: len(inputs) * (self.features is None)].astype(np.int32)
+        return (
+            embedded,
+            np.bincount(place, uses, len(inputs))[: len(embedded)].astype(np.float32),
+            encode,
+        )
+
+    def _sample(
+        self, outputs: np.ndarray, fanout: int, hidden: Tensor | None = None
+    ) -> tuple[np.ndarray, list[Any]]:
+        sampler = dgl.dataloading.NeighborSampler([fanout] * self.layers)
+        inputs, _, blocks = sampler.sample_blocks(
+            self.graph, torch.from_numpy(outputs).long(), hidden
+        )
+        return inputs.numpy(), blocks
+
+    def _encode(self, blocks: list[Any], inputs: np.ndarray, rows: Tensor) -> Tensor:
+        if self.features is not None:
+            rows = self.modules["inputs"](self.features[inputs].to(rows.device))
+        if rows.is_cuda and _dgl_has_cuda():
+            blocks = [block.to(rows.device) for block in blocks]
+        return self.modules["encoder"](blocks, rows)
+
+    @torch.no_grad()
+    def everything(self, table: Tensor) -> Tensor:
+        """Every entity's vector, from all its neighbours."""
+        self.modules.eval()
+        nodes, embedded = np.arange(self.schema.num_entities), self.features is None
+        if self.fanout is None:
+            vectors = self._encode([self.graph] * self.layers, nodes, table)
+        else:
+            samples = (
+                self._sample(part, -1)
+                for part in np.array_split(nodes, -(-len(nodes) // _NODES_AT_ONCE))
+            )
+            vectors = torch.cat(
+                [
+                    self._encode(blocks, inputs, table[inputs] if embedded else table)
+                    for inputs, blocks in samples
+                ]
+            )
+        self.modules.train()
+        return vectors.contiguous()
+
+
+@cache
+def _dgl_has_cuda() -> bool:
+    try:
+        dgl.graph(([0], [0])).to("cuda")
+    except dgl.DGLError:
+        return False
+    return True

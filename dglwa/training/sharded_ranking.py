@@ -1,0 +1,46 @@
+"""Ranks held-out triples with the entity table left where it lives."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from dglwa.evaluation.link_prediction import LinkPrediction
+from dglwa.evaluation.ranking import Ranks, rivals
+from dglwa.nn.model import Model
+from dglwa.training.learner import Learner
+from dglwa.training.team import Team
+
+
+@dataclass
+class _Shard(Model):
+    """One rank's entities, and copies of those that the queries name."""
+
+    team: Team
+    visitors: np.ndarray
+    copies: Tensor
+
+    def rows(self, ids: Any) -> Tensor:
+        away = ids % self.team.size != self.team.rank
+        rows = self.copies.new_empty(len(ids), self.copies.shape[1])
+        rows[~away] = self.entities[ids[~away] // self.team.size]
+        rows[away] = self.copies[np.searchsorted(self.visitors, ids[away])]
+        return rows
+
+
+def ranks_of(learner: Learner, task: LinkPrediction) -> Ranks:
+    """Each rank counts the rivals among its own entities, and the counts are added."""
+    team, schema = learner.team, learner.schema
+    if team.size == 1:
+        return task.ranks(learner.model())
+    visitors = np.unique(task.answer)  # each is also the anchor of its triple's other query
+    shard = _Shard(
+        schema, learner.scorer, learner.entities.values, team, visitors, learner.fetch(visitors)
+    )
+    own = np.arange(team.rank, schema.num_entities, team.size, dtype=np.int32)
+    if task.queries.allowed is not None:
+        own = np.intersect1d(own, task.queries.allowed)
+    return Ranks(
+        *(1 + team.add(rivals(shard, replace(task.queries, allowed=own), task.answer, task.known)))
+    )
