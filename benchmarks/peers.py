@@ -51,7 +51,10 @@ class PyKEEN:
     def train(self, name, batch, optimizer="adam", loss="marginranking", negatives=1):
         from pykeen.training import SLCWATrainingLoop
 
-        model, factory = self.model(name, loss), self.factory(self.graph.train.sample(STEPS * batch, 0))
+        model, factory = (
+            self.model(name, loss),
+            self.factory(self.graph.train.sample(STEPS * batch, 0)),
+        )
         loop = SLCWATrainingLoop(
             model=model,
             triples_factory=factory,
@@ -63,7 +66,9 @@ class PyKEEN:
 
         def work():
             epoch = next(epochs)
-            loop.train(factory, epoch, batch, use_tqdm=False, continue_training=True, pin_memory=False)
+            loop.train(
+                factory, epoch, batch, use_tqdm=False, continue_training=True, pin_memory=False
+            )
             return factory.num_triples
 
         return work
@@ -72,7 +77,10 @@ class PyKEEN:
         from pykeen.evaluation import RankBasedEvaluator
 
         model, test = self.model(name), ids(self.graph.test.sample(QUERIES, 0))
-        known, evaluator = [ids(self.graph.everything())], RankBasedEvaluator(metrics=["mrr"], add_defaults=False)
+        known, evaluator = (
+            [ids(self.graph.everything())],
+            RankBasedEvaluator(metrics=["mrr"], add_defaults=False),
+        )
 
         def work():
             evaluator.evaluate(model, test, batch, additional_filter_triples=known, use_tqdm=False)
@@ -91,13 +99,18 @@ class TorchKGE:
             "ent2ix": {i: i for i in range(schema.num_entities)},
             "rel2ix": {i: i for i in range(schema.num_relations)},
         }
-        self.whole = KnowledgeGraph(kg={"heads": heads, "relations": relations, "tails": tails}, **self.names)
+        self.whole = KnowledgeGraph(
+            kg={"heads": heads, "relations": relations, "tails": tails}, **self.names
+        )
 
     def part(self, triples):
         from torchkge import KnowledgeGraph
 
         columns = dict(zip(("heads", "relations", "tails"), ids(triples).T, strict=True))
-        known = {name: getattr(self.whole, name) for name in ("dict_of_heads", "dict_of_tails", "dict_of_rels")}
+        known = {
+            name: getattr(self.whole, name)
+            for name in ("dict_of_heads", "dict_of_tails", "dict_of_rels")
+        }
         return KnowledgeGraph(kg=columns, **self.names, **known)
 
     def model(self, name):
@@ -154,7 +167,10 @@ class PyG:
     def train(self, name, batch, optimizer="adam"):
         if (model := self.model(name)) is None:
             return None
-        triples, step = ids(self.graph.train.sample(STEPS * batch, 0)), optimiser(optimizer, model.parameters())
+        triples, step = (
+            ids(self.graph.train.sample(STEPS * batch, 0)),
+            optimiser(optimizer, model.parameters()),
+        )
 
         def work():
             for rows in torch.randperm(len(triples)).split(batch):
@@ -184,11 +200,17 @@ def grape_transe(graph, dim, epochs=20):
     frame = pd.DataFrame(ids(graph.train).numpy(), columns=["h", "r", "t"])
     with tempfile.NamedTemporaryFile(suffix=".tsv") as file:
         frame.to_csv(file.name, sep="\t", index=False)
-        columns = {"sources_column": "h", "destinations_column": "t", "edge_list_edge_types_column": "r"}
+        columns = {
+            "sources_column": "h",
+            "destinations_column": "t",
+            "edge_list_edge_types_column": "r",
+        }
         loaded = Graph.from_csv(edge_path=file.name, directed=True, verbose=False, **columns)
 
     def work():
-        models.TransE(embedding_size=dim, epochs=epochs, verbose=False, dtype="f32").fit_transform(loaded)
+        models.TransE(embedding_size=dim, epochs=epochs, verbose=False, dtype="f32").fit_transform(
+            loaded
+        )
         return epochs * loaded.get_number_of_directed_edges()
 
     return work
@@ -205,7 +227,9 @@ def biggraph_complex(graph, floats, negatives, epochs=4):
         config = parse_config(
             {
                 "entities": {"all": {"num_partitions": 1}},
-                "relations": [{"name": "r", "lhs": "all", "rhs": "all", "operator": "complex_diagonal"}],
+                "relations": [
+                    {"name": "r", "lhs": "all", "rhs": "all", "operator": "complex_diagonal"}
+                ],
                 "dynamic_relations": True,
                 "dimension": floats,
                 "comparator": "dot",
@@ -223,7 +247,17 @@ def biggraph_complex(graph, floats, negatives, epochs=4):
                 "checkpoint_path": f"{folder}/model",
             }
         )
-        convert_input_data(config.entities, config.relations, folder, config.edge_paths, [source], 0, 2, 1, dynamic_relations=True)
+        convert_input_data(
+            config.entities,
+            config.relations,
+            folder,
+            config.edge_paths,
+            [source],
+            0,
+            2,
+            1,
+            dynamic_relations=True,
+        )
         seconds = []
 
         class Timings(logging.Handler):

@@ -10,7 +10,7 @@ from dglwa.kernels.row import Row, halves, join, multiply_add, sign, sqrt, total
 
 class Comparator:
     parts = 1  # the floats that make one term
-    span = 16  # the floats that make one term for each of 16 candidates
+    width = 16  # and those that make one term for each of 16 candidates
 
 
 class Dot(Comparator):
@@ -69,7 +69,7 @@ class L2(SquaredL2):
 
 class Modulus(Distance):
     parts = 2
-    span = 32
+    width = 32
 
     @staticmethod
     def add_terms(so_far: Row, q: Row, k: Row) -> Row:

@@ -101,6 +101,11 @@ def _constant(value: Any, description: Any) -> _Constant:
     return _Constant(name)
 
 
+def constant_value(kind: types.Type) -> Any:
+    """The plan or class that a Numba type stands for, or None."""
+    return _VALUES[kind.name] if isinstance(kind, _Constant) else None
+
+
 register_model(_Constant)(models.OpaqueModel)
 unbox(_Constant)(lambda typ, obj, c: NativeValue(c.context.get_dummy_value()))
 

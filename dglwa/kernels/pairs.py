@@ -10,7 +10,7 @@ import numpy as np
 
 from dglwa.kernels.jit import Plan, inline, kernel
 from dglwa.kernels.losses import MASKED, Coefficients, Constants, loss_gradients
-from dglwa.kernels.row import Row, load, prefetch, total
+from dglwa.kernels.row import Row, blank, load, prefetch, total
 from dglwa.kernels.search import Lists, mark_known
 from dglwa.kernels.update import AHEAD, Parameters, Pending, add_gradient, apply_pending
 
@@ -33,14 +33,14 @@ def facing(plan: Plan, r: Row, flipped: bool) -> Row:
 def operands(
     plan: Plan, entities: Any, relations: Any, examples: Examples, i: int
 ) -> tuple[Row, Row]:
-    h = load(entities, examples.anchor[i] * plan.entity.width, plan.entity.width)
-    r = load(relations, examples.relation[i] * plan.relation.width, plan.relation.width)
+    h = load(entities, examples.anchor[i] * plan.entity.width, plan.entity)
+    r = load(relations, examples.relation[i] * plan.relation.width, plan.relation)
     return h, facing(plan, r, examples.flipped[i])
 
 
 @inline
 def pair_score(plan: Plan, q: Row, r: Row, entities: np.ndarray, candidate: int) -> Any:
-    k = plan.operator.key(load(entities, candidate * plan.entity.width, plan.entity.width), r)
+    k = plan.operator.key(load(entities, candidate * plan.entity.width, plan.entity), r)
     return plan.comparator.finish(total(plan.comparator.add_terms(-0.0, q, k)))
 
 
@@ -115,14 +115,14 @@ def train_batches(
                 continue
             h, r = operands(plan, entities.values, relations.values, examples, first + i)
             q = plan.operator.query(h, r)
-            q_slope, r_slope = q * 0, r * 0
+            q_slope, r_slope = blank(plan.entity), blank(plan.relation)
             own = negatives[0 if plan.shared else first + i]
             for j in range(-1, k):  # the answer, then the negatives
                 candidate = examples.answer[first + i] if j < 0 else own[j]
                 slope = pos[i] if j < 0 else neg[i, j]
                 if slope == 0 and not restless:
                     continue
-                t = load(entities.values, candidate * width, width)
+                t = load(entities.values, candidate * width, plan.entity)
                 of_query, of_key = plan.comparator.back(q, plan.operator.key(t, r), slope)
                 t_slope, r_slope = plan.operator.key_back(t, r, of_key, r_slope)
                 q_slope += of_query

@@ -86,9 +86,11 @@ def _example_gradients(
                     tile(plan.comparator, left, right, min(DEPTH, k - j), out)
         for i in range(first, last):
             h, r = operands(plan, entities, relations, examples, i)
-            t = load(entities, examples.answer[i] * width, width)
-            of_query, of_key = plan.comparator.back(load(queries, i * padded, width), t, pos[i])
-            of_query += load(query_slopes, i * padded, width)
+            t = load(entities, examples.answer[i] * width, plan.entity)
+            of_query, of_key = plan.comparator.back(
+                load(queries, i * padded, plan.entity), t, pos[i]
+            )
+            of_query += load(query_slopes, i * padded, plan.entity)
             h_slope, r_slope = plan.operator.query_back(h, r, of_query)
             store(entity_slopes, i * width, h_slope)
             store(entity_slopes, (count + i) * width, of_key)
@@ -113,7 +115,7 @@ def _negative_gradients(
                     out = (buffers.key_slopes, j * padded + d, padded, i > 0)
                     tile(plan.comparator, left, right, min(DEPTH, count - i), out)
         for j in range(first, last):
-            slope = load(buffers.key_slopes, j * padded, width)
+            slope = load(buffers.key_slopes, j * padded, plan.entity)
             store(buffers.entity_slopes, (2 * count + j) * width, slope)
 
 

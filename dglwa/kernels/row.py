@@ -1,7 +1,8 @@
 """A whole embedding row as one Numba value, so that kernels read like their formulas.
 
-A row is an LLVM vector whose width is fixed at compile time; LLVM cuts it to fit the CPU's
-registers. Arithmetic is never reordered, so equal rows give equal bits on every path.
+A row is a fixed list of machine vectors, in one part or in two halves. Arithmetic on it is never
+reordered, so equal rows give equal bits on every path. A `layout` is a literal width, or a plan
+with `width` and `parts`.
 
 The helpers with a body also take torch tensors of shape (n, width). A formula written with them
 serves both the kernels and the GPU.
@@ -11,79 +12,20 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from dglwa.kernels.jit import constant_value
+
 Row = Any  # a row in a kernel, or a tensor of rows outside one
 MAX_WIDTH = 2048  # wider rows take too long to compile
 
+_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-
-
-class RowType(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"row{width}")
-
-
-@register_model(RowType)
-class _RowModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, row: RowType) -> None:
-        super().__init__(manager, row, ir.VectorType(_FLOAT, row.width))
-
-
-def _pick(builder: Any, lanes: Any, first: Any, second: Any = None) -> Any:
-    mask = ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes))
-    return builder.shuffle_vector(first, first if second is None else second, mask)
-
-
-def _widen(context: Any, builder: Any, value: Any, kind: types.Type, width: int) -> Any:
-    if isinstance(kind, RowType):
-        return value
-    scalar = context.cast(builder, value, kind, types.float32)
-    single = builder.insert_element(ir.VectorType(_FLOAT, 1)(None), scalar, _INT(0))
-    return _pick(builder, [0] * width, single)
-
-
-def _call(builder: Any, name: str, *rows: Any) -> Any:
-    kind = rows[0].type
-    shape = ir.FunctionType(kind, [kind] * len(rows))
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{kind.count}f32"), rows
-    )
-
-
-def _define(
-    function: Callable[..., Any],
-    arity: int,
-    emit: Callable[..., Any],
-    result: Callable[[int], types.Type] = RowType,
-) -> None:
-    """Teach Numba `function` on rows. Scalar arguments are repeated across the row."""
-
-    def width_of(kinds: Any) -> int | None:
-        widths = {kind.width for kind in kinds if isinstance(kind, RowType)}
-        return widths.pop() if len(widths) == 1 else None
-
-    def typer(*kinds: types.Type) -> types.Type | None:
-        width = width_of(kinds)
-        return result(width) if width else None
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        width = width_of(signature.args)
-        pairs = zip(values, signature.args, strict=True)
-        made = emit(builder, *(_widen(context, builder, v, kind, width) for v, kind in pairs))  # type: ignore[arg-type]
-        is_tuple = isinstance(made, tuple)
-        return context.make_tuple(builder, signature.return_type, made) if is_tuple else made
-
-    # Numba reads the typer's parameters, so they cannot be starred.
-    named = [lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c)]
-    type_callable(function)(lambda context: named[arity - 1])
-    for mask in range(1, 1 << arity):
-        kinds = [RowType if mask >> i & 1 else types.Number for i in range(arity)]
-        lower_builtin(function, *kinds)(lower)
+_VECTOR = ir.VectorType(_FLOAT, _LANES)
+_ZEROS, _ONES = _VECTOR(None), _VECTOR([1.0] * _LANES)
 
 
 def total(x: Row) -> Any:
@@ -121,81 +63,182 @@ def width(x: Row) -> int:
     return x.shape[-1]
 
 
-def _emit_total(builder: Any, x: Any) -> Any:
-    count = x.type.count
-    zeros = x.type(None)
-    chunks = [
-        _pick(builder, [min(i, count) for i in range(at, at + 8)], x, zeros)
-        for at in range(0, count, 8)
+class RowType(types.Type):
+    def __init__(self, width: int, parts: int = 1) -> None:
+        self.width, self.parts, size = width, parts, width // parts
+        # Each vector's position in the row, and how many of its lanes count.
+        self.spans = [
+            (part * size + at, min(_LANES, size - at))
+            for part in range(parts)
+            for at in range(0, size, _LANES)
+        ]
+        super().__init__(f"row{width}x{parts}")
+
+
+@register_model(RowType)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: RowType) -> None:
+        super().__init__(manager, row, ir.ArrayType(_VECTOR, len(row.spans)))
+
+
+def _row_of(layout: types.Type) -> RowType | None:
+    if isinstance(layout, types.IntegerLiteral):
+        return RowType(layout.literal_value)
+    plan = constant_value(layout)
+    return plan and RowType(plan.width, plan.parts)
+
+
+def _pick(builder: Any, lanes: Any, first: Any, second: Any = None) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes))
+    return builder.shuffle_vector(first, first if second is None else second, mask)
+
+
+def _padded(builder: Any, vector: Any, count: int) -> Any:
+    """The first `count` lanes, then zeros."""
+    return _pick(
+        builder,
+        [i if i < count else vector.type.count for i in range(_LANES)],
+        vector,
+        vector.type(None),
+    )
+
+
+def _vectors(context: Any, builder: Any, value: Any, kind: types.Type, count: int) -> list[Any]:
+    """Those of a row, or `count` that repeat a scalar."""
+    if isinstance(kind, RowType):
+        return list(cgutils.unpack_tuple(builder, value, len(kind.spans)))
+    single = builder.insert_element(
+        _ZEROS, context.cast(builder, value, kind, types.float32), _INT(0)
+    )
+    return [_pick(builder, [0] * _LANES, single)] * count
+
+
+def _llvm(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *vectors: Any) -> Any:
+        shape = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{_LANES}f32"),
+            vectors,
+        )
+
+    return emit
+
+
+def _define(
+    function: Callable[..., Any],
+    arity: int,
+    result: Callable[[RowType], Any],
+    emit: Callable[..., Any],
+) -> None:
+    """Teach Numba `function` on rows of one type. `emit` gets that type and each argument's vectors."""
+
+    def typer(*kinds: types.Type) -> Any:
+        rows = {kind for kind in kinds if isinstance(kind, RowType)}
+        return result(rows.pop()) if len(rows) == 1 else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row = next(kind for kind in signature.args if isinstance(kind, RowType))
+        pairs = zip(values, signature.args, strict=True)
+        return emit(
+            builder, row, *(_vectors(context, builder, *pair, len(row.spans)) for pair in pairs)
+        )
+
+    # Numba reads the typer's parameters, so they cannot be starred.
+    named = [lambda a: typer(a), lambda a, b: typer(a, b), lambda a, b, c: typer(a, b, c)]
+    type_callable(function)(lambda context: named[arity - 1])
+    for mask in range(1, 1 << arity):
+        lower_builtin(
+            function, *(RowType if mask >> i & 1 else types.Number for i in range(arity))
+        )(lower)
+
+
+def _lane_by_lane(
+    function: Callable[..., Any], arity: int, emit: Callable[..., Any], on_scalars: bool = False
+) -> None:
+    def each(builder: Any, row: RowType, *arguments: list[Any]) -> Any:
+        return cgutils.pack_array(
+            builder, [emit(builder, *vectors) for vectors in zip(*arguments, strict=True)]
+        )
+
+    def lower_scalar(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(
+            emit(builder, *_vectors(context, builder, values[0], signature.args[0], 1)), _INT(0)
+        )
+
+    _define(function, arity, lambda row: row, each)
+    if on_scalars:
+        type_callable(function)(
+            lambda context: lambda x: types.float32 if isinstance(x, types.Number) else None
+        )
+        lower_builtin(function, types.Number)(lower_scalar)
+
+
+def _emit_total(builder: Any, row: RowType, x: list[Any]) -> Any:
+    terms = [
+        _padded(builder, vector, count) for vector, (_, count) in zip(x, row.spans, strict=True)
     ]
-    while len(chunks) > 1:  # as a tree, so that the additions overlap
-        chunks = [*chunks[2:], builder.fadd(chunks[0], chunks[1])]
-    summed = chunks[0]
-    while summed.type.count > 1:
-        summed = builder.fadd(*_emit_halves(builder, summed))
+    while len(terms) > 1:  # as a tree, so that the additions overlap
+        terms = [*terms[2:], builder.fadd(terms[0], terms[1])]
+    summed = terms[0]
+    while half := summed.type.count // 2:
+        summed = builder.fadd(
+            _pick(builder, range(half), summed), _pick(builder, range(half, 2 * half), summed)
+        )
     return builder.extract_element(summed, _INT(0))
 
 
-def _emit_halves(builder: Any, x: Any) -> Any:
-    half = x.type.count // 2
-    return _pick(builder, range(half), x), _pick(builder, range(half, 2 * half), x)
+def _emit_halves(builder: Any, row: RowType, x: list[Any]) -> Any:
+    return cgutils.pack_array(
+        builder,
+        [cgutils.pack_array(builder, part) for part in (x[: len(x) // 2], x[len(x) // 2 :])],
+    )
 
 
-def _emit_positive(builder: Any, x: Any) -> Any:
-    ones = x.type([1.0] * x.type.count)
-    return builder.select(builder.fcmp_ordered(">", x, x.type(None)), ones, x.type(None))
-
-
-def _emit_sign(builder: Any, x: Any) -> Any:
-    unit = _call(builder, "copysign", x.type([1.0] * x.type.count), x)
-    return builder.select(builder.fcmp_unordered("!=", x, x.type(None)), unit, x.type(None))
-
-
-for _function, _instruction in [
-    (operator.add, "fadd"),
-    (operator.iadd, "fadd"),
-    (operator.sub, "fsub"),
-    (operator.mul, "fmul"),
-    (operator.truediv, "fdiv"),
-]:
-    _define(_function, 2, getattr(ir.IRBuilder, _instruction))
-_define(operator.neg, 1, ir.IRBuilder.fneg)
-_define(abs, 1, lambda builder, x: _call(builder, "fabs", x))
-_define(sqrt, 1, lambda builder, x: _call(builder, "sqrt", x))
-_define(multiply_add, 3, lambda builder, *rows: _call(builder, "fmuladd", *rows))
-_define(positive, 1, _emit_positive)
-_define(sign, 1, _emit_sign)
-_define(total, 1, _emit_total, lambda _: types.float32)
-_define(width, 1, lambda builder, x: cgutils.intp_t(x.type.count), lambda _: types.intp)
-_define(halves, 1, _emit_halves, lambda n: types.UniTuple(RowType(n // 2), 2))
+_lane_by_lane(operator.add, 2, ir.IRBuilder.fadd)
+_lane_by_lane(operator.iadd, 2, ir.IRBuilder.fadd)
+_lane_by_lane(operator.sub, 2, ir.IRBuilder.fsub)
+_lane_by_lane(operator.mul, 2, ir.IRBuilder.fmul)
+_lane_by_lane(operator.truediv, 2, ir.IRBuilder.fdiv)
+_lane_by_lane(operator.neg, 1, ir.IRBuilder.fneg)
+_lane_by_lane(abs, 1, _llvm("fabs"))
+_lane_by_lane(multiply_add, 3, _llvm("fmuladd"))
+_lane_by_lane(sqrt, 1, _llvm("sqrt"), on_scalars=True)
+_lane_by_lane(
+    positive,
+    1,
+    lambda b, x: b.select(b.fcmp_ordered(">", x, _ZEROS), _ONES, _ZEROS),
+    on_scalars=True,
+)
+_lane_by_lane(
+    sign,
+    1,
+    lambda b, x: b.select(
+        b.fcmp_unordered("!=", x, _ZEROS), _llvm("copysign")(b, _ONES, x), _ZEROS
+    ),
+)
+_define(total, 1, lambda row: types.float32, _emit_total)
+_define(width, 1, lambda row: types.intp, lambda builder, row, x: cgutils.intp_t(row.width))
+_define(
+    halves,
+    1,
+    lambda row: types.UniTuple(RowType(row.width // 2), 2) if row.parts == 2 else None,
+    _emit_halves,
+)
 _define(
     join,
     2,
-    lambda builder, a, b: _pick(builder, range(2 * a.type.count), a, b),
-    lambda n: RowType(2 * n),
+    lambda row: RowType(2 * row.width, 2),
+    lambda builder, row, a, b: cgutils.pack_array(builder, a + b),
 )
 
 
-def _define_on_scalars(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        row = _widen(context, builder, values[0], signature.args[0], 1)
-        return builder.extract_element(emit(builder, row), _INT(0))
-
-    type_callable(function)(
-        lambda context: lambda x: types.float32 if isinstance(x, types.Number) else None
-    )
-    lower_builtin(function, types.Number)(lower)
-
-
-_define_on_scalars(sqrt, lambda builder, x: _call(builder, "sqrt", x))
-_define_on_scalars(positive, _emit_positive)
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Any) -> Any:
-    """The address of element `values[1]` of the array `values[0]`, counted flat."""
+def _address(
+    context: Any, builder: Any, signature: Any, values: Any, offset: int, kind: Any
+) -> Any:
+    """The address of element `values[1] + offset` of the array `values[0]`, counted flat."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    at = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+    first = builder.gep(data, [context.cast(builder, values[1], signature.args[1], types.intp)])
+    return builder.bitcast(builder.gep(first, [_INT(offset)]), kind.as_pointer())
 
 
 def _is_dense(array: Any) -> bool:
@@ -203,39 +246,59 @@ def _is_dense(array: Any) -> bool:
 
 
 @intrinsic(prefer_literal=True)
-def load(typing: Any, array: Any, at: Any, count: Any) -> Any:
-    """The `count` floats of `array` from flat position `at`."""
+def load(typing: Any, array: Any, at: Any, layout: Any) -> Any:
+    """The row that starts at flat position `at`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.VectorType(_FLOAT, count.literal_value)
-        return builder.load(_address(context, builder, signature, values, kind), align=4)
+        spans = signature.return_type.spans
+        addresses = [
+            _address(context, builder, signature, values, offset, ir.VectorType(_FLOAT, count))
+            for offset, count in spans
+        ]
+        vectors = [builder.load(address, align=4) for address in addresses]
+        return cgutils.pack_array(builder, [_padded(builder, v, v.type.count) for v in vectors])
 
-    if _is_dense(array) and isinstance(count, types.IntegerLiteral):
-        return RowType(count.literal_value)(array, at, count), emit
-    return None
+    return (row(array, at, layout), emit) if (row := _row_of(layout)) and _is_dense(array) else None
+
+
+@intrinsic(prefer_literal=True)
+def splat(typing: Any, array: Any, at: Any, layout: Any) -> Any:
+    """A row whose part i repeats the element at flat position `at + i`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row, vectors = signature.return_type, []
+        for part in range(row.parts):
+            scalar = builder.load(_address(context, builder, signature, values, part, _FLOAT))
+            vectors += _vectors(
+                context, builder, scalar, types.float32, len(row.spans) // row.parts
+            )
+        return cgutils.pack_array(builder, vectors)
+
+    return (row(array, at, layout), emit) if (row := _row_of(layout)) and _is_dense(array) else None
+
+
+@intrinsic(prefer_literal=True)
+def blank(typing: Any, layout: Any) -> Any:
+    """A row of zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant_null(signature.return_type)
+
+    return (row(layout), emit) if (row := _row_of(layout)) else None
 
 
 @intrinsic
 def store(typing: Any, array: Any, at: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, values[2].type)
-        builder.store(values[2], address, align=4)
+        for vector, (offset, count) in zip(
+            _vectors(context, builder, values[2], row, 0), row.spans, strict=True
+        ):
+            kept = _pick(builder, range(count), vector)
+            builder.store(
+                kept, _address(context, builder, signature, values, offset, kept.type), align=4
+            )
 
     return (types.void(array, at, row), emit) if _is_dense(array) else None
-
-
-@intrinsic(prefer_literal=True)
-def repeat(typing: Any, row: Any, times: Any) -> Any:
-    """Each element of a row, or a scalar, `times` times over."""
-    count = row.width if isinstance(row, RowType) else 1
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = [i for i in range(count) for _ in range(times.literal_value)]
-        return _pick(builder, lanes, _widen(context, builder, values[0], row, 1))
-
-    if isinstance(times, types.IntegerLiteral):
-        return RowType(count * times.literal_value)(row, times), emit
-    return None
 
 
 @intrinsic(prefer_literal=True)
@@ -243,13 +306,10 @@ def prefetch(typing: Any, array: Any, at: Any, count: Any) -> Any:
     """Ask the cache for `count` four-byte elements that will be wanted soon."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        start = _address(context, builder, signature, values, ir.IntType(8))
-        shape = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        last = 4 * count.literal_value - 1
-        for offset in [*range(0, last, 64), last]:
-            builder.call(hint, [builder.gep(start, [_INT(offset)]), _INT(0), _INT(3), _INT(1)])
+        for offset in {*range(0, count.literal_value, 16), count.literal_value - 1}:
+            address = _address(context, builder, signature, values, offset, ir.IntType(8))
+            shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+            hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+            builder.call(hint, [address, _INT(0), _INT(3), _INT(1)])
 
-    if isinstance(count, types.IntegerLiteral):
-        return types.void(array, at, count), emit
-    return None
+    return (types.void(array, at, count), emit) if isinstance(count, types.IntegerLiteral) else None

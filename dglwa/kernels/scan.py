@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dglwa.kernels.jit import Plan, inline, kernel
-from dglwa.kernels.row import load, positive, repeat, total
+from dglwa.kernels.row import blank, load, positive, total
 from dglwa.kernels.search import Lists
 from dglwa.kernels.threads import spread
 from dglwa.kernels.tiles import LANES, ROWS, aligned_zeros, fill_panels, round_up, tile
@@ -46,7 +46,7 @@ class Best:
     def keep(scores: np.ndarray, size: int, offset: int, i: int, kept: Any) -> None:
         best, ids = kept[0][i], kept[1][i]
         for first in range(0, size, 4 * LANES):
-            hits = repeat(0, LANES)
+            hits = blank(LANES)
             for at in range(first, first + 4 * LANES, LANES):
                 hits += positive(load(scores, at, LANES) - best[0])
             if total(hits) > 0:
@@ -101,7 +101,7 @@ def _scan(
             for j in range(0, columns, LANES):
                 for i in range(0, rows, ROWS):
                     left = (queries, (first + i) * width, width, comparator.parts)
-                    right = (panels, (offset + j) * width, comparator.span)
+                    right = (panels, (offset + j) * width, comparator.width)
                     tile(
                         comparator, left, right, plan.depth, (block, i * STRIDE + j, STRIDE, False)
                     )
@@ -125,7 +125,7 @@ def _own_scores(plan: Plan, queries: Any, panels: Any, answers: Any, out: Any, b
     for i in range(len(answers)):
         lane = answers[i] % LANES
         left = (queries, i * width, 0, comparator.parts)
-        right = (panels, (answers[i] - lane) * width, comparator.span)
+        right = (panels, (answers[i] - lane) * width, comparator.width)
         tile(comparator, left, right, plan.depth, (block, 0, STRIDE, False))
         out[i] = block[0, lane]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dglwa.kernels.jit import inline, kernel
-from dglwa.kernels.row import load, repeat, store
+from dglwa.kernels.row import blank, load, splat, store
 
 ROWS, LANES = 6, 16
 
@@ -36,15 +36,15 @@ def tile(comparator: Any, left: Any, right: Any, depth: int, out: Any) -> None:
     a, a_at, a_row, a_step = left
     b, b_at, b_step = right
     c, c_at, c_row, add = out
-    s0 = s1 = s2 = s3 = s4 = s5 = repeat(0, LANES)
+    s0 = s1 = s2 = s3 = s4 = s5 = blank(LANES)
     for _ in range(depth):
-        k, parts = load(b, b_at, comparator.span), comparator.parts
-        s0 = comparator.add_terms(s0, repeat(load(a, a_at, parts), LANES), k)
-        s1 = comparator.add_terms(s1, repeat(load(a, a_at + a_row, parts), LANES), k)
-        s2 = comparator.add_terms(s2, repeat(load(a, a_at + 2 * a_row, parts), LANES), k)
-        s3 = comparator.add_terms(s3, repeat(load(a, a_at + 3 * a_row, parts), LANES), k)
-        s4 = comparator.add_terms(s4, repeat(load(a, a_at + 4 * a_row, parts), LANES), k)
-        s5 = comparator.add_terms(s5, repeat(load(a, a_at + 5 * a_row, parts), LANES), k)
+        k = load(b, b_at, comparator)
+        s0 = comparator.add_terms(s0, splat(a, a_at, comparator), k)
+        s1 = comparator.add_terms(s1, splat(a, a_at + a_row, comparator), k)
+        s2 = comparator.add_terms(s2, splat(a, a_at + 2 * a_row, comparator), k)
+        s3 = comparator.add_terms(s3, splat(a, a_at + 3 * a_row, comparator), k)
+        s4 = comparator.add_terms(s4, splat(a, a_at + 4 * a_row, comparator), k)
+        s5 = comparator.add_terms(s5, splat(a, a_at + 5 * a_row, comparator), k)
         a_at += a_step
         b_at += b_step
     if add:

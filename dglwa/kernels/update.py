@@ -1,6 +1,6 @@
 """Sums gradients by row, then updates only the rows that a batch touched.
 
-A `rule` is a plan with `width`, `optimizer`, `penalty` and `constraint`.
+A `rule` is a plan with `width`, `parts`, `optimizer`, `penalty` and `constraint`.
 """
 
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from dglwa.kernels.jit import Plan, inline, kernel
-from dglwa.kernels.row import Row, load, prefetch, repeat, store
+from dglwa.kernels.row import Row, blank, load, prefetch, store
 
 AHEAD = 6  # how many rows before their use they are fetched
 
@@ -57,7 +57,7 @@ def add_gradient(rule: Plan, pending: Pending, used: int, row: int, slope: Row, 
     pending.slot_of[row], pending.ids[slot] = slot, row
     pending.uses[slot] += uses
     at = slot * rule.width
-    store(pending.gradients, at, load(pending.gradients, at, rule.width) + slope)
+    store(pending.gradients, at, load(pending.gradients, at, rule) + slope)
     return used + fresh
 
 
@@ -74,10 +74,10 @@ def apply_pending(rule: Plan, table: Parameters, pending: Pending, used: int, st
         at = pending.ids[slot] * rule.width
         x, first, second = updated(
             rule,
-            load(table.values, at, rule.width),
-            load(pending.gradients, slot * rule.width, rule.width),
-            load(table.first, at, rule.width),
-            load(table.second, at, rule.width),
+            load(table.values, at, rule),
+            load(pending.gradients, slot * rule.width, rule),
+            load(table.first, at, rule),
+            load(table.second, at, rule),
             pending.uses[slot],
             rate,
             np.float32(table.strength),
@@ -87,7 +87,7 @@ def apply_pending(rule: Plan, table: Parameters, pending: Pending, used: int, st
             store(table.first, at, first)
         if rule.optimizer.moments > 1:
             store(table.second, at, second)
-        store(pending.gradients, slot * rule.width, repeat(0, rule.width))
+        store(pending.gradients, slot * rule.width, blank(rule))
         pending.slot_of[pending.ids[slot]], pending.uses[slot] = -1, 0
 
 
@@ -107,6 +107,6 @@ def update_rows(
     used = 0
     for i in range(len(ids)):
         if np.uint32(ids[i] >> 4) % np.uint32(parts) == part:  # 16 neighbours share a cache line
-            slope = load(gradients, i * rule.width, rule.width)
+            slope = load(gradients, i * rule.width, rule)
             used = add_gradient(rule, pending, used, ids[i], slope, uses[i])
     apply_pending(rule, table, pending, used, step)

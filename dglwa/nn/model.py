@@ -25,6 +25,16 @@ def has_kernel(scorer: Scorer) -> bool:
     return fused and scorer.relation.is_cpu and scorer.relation.shape[1] <= MAX_WIDTH
 
 
+def row_layouts(scorer: Scorer) -> dict[str, Plan]:
+    """Kernels hold complex rows, and relations made of two vectors, as two halves."""
+    entity, relation = scorer.in_feats, scorer.relation.shape[1]
+    halved = relation == 2 * entity or (scorer.is_complex and relation % 2 == 0)
+    return {
+        "entity": Plan(width=entity, parts=1 + scorer.is_complex),
+        "relation": Plan(width=relation, parts=1 + halved),
+    }
+
+
 def as_examples(
     anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, rows: int
 ) -> Examples:
@@ -87,11 +97,9 @@ class Model:
         scorer, out = self.scorer, np.empty(len(anchor), np.float32)
         examples = as_examples(anchor, directed, answer, scorer.num_rels)
         if has_kernel(scorer) and len(out) > 10_000:  # fewer do not repay loading the kernel
-            widths = {
-                "entity": Plan(width=scorer.in_feats),
-                "relation": Plan(width=scorer.relation.shape[1]),
-            }
-            plan = Plan(operator=scorer.operator, comparator=scorer.comparator.kernel, **widths)
+            plan = Plan(
+                operator=scorer.operator, comparator=scorer.comparator.kernel, **row_layouts(scorer)
+            )
             spread(
                 score_examples,
                 plan,

@@ -10,14 +10,14 @@ from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.encoder import ENCODERS
-from dglwa.nn.model import Model
+from dglwa.nn.model import Model, row_layouts
 from dglwa.nn.scorer import SCORERS, Scorer
 from dglwa.objectives.loss import LOSSES, Loss
 from dglwa.objectives.penalties import COMPLEX_PENALTIES, CONSTRAINTS, PENALTIES
 from dglwa.training.encoding import Encoding
 from dglwa.training.optimizers import OPTIMIZERS
 from dglwa.training.options import TrainingOptions
-from dglwa.training.table import Slopes, Table
+from dglwa.training.table import Slopes, Table, zeros
 from dglwa.training.team import ALONE, Team
 
 
@@ -84,9 +84,10 @@ class Learner:
             entities = self._new_entities(count).to(self.device)
         self.encoding = Encoding(graph, self.modules, options) if options.encoder else None
         self.entities = self._table(
-            entities, options.penalty, options.penalty_weight, options.constraint
+            "entity", entities, options.penalty, options.penalty_weight, options.constraint
         )
         self.relations = self._table(
+            "relation",
             self.scorer.relation.data,
             options.relation_penalty,
             options.relation_penalty_weight,
@@ -102,14 +103,19 @@ class Learner:
         }
 
     def _new_entities(self, count: int) -> Tensor:
-        table = torch.empty(count, self.scorer.in_feats)
+        table = zeros(count, self.scorer.in_feats, torch.device("cpu"))
         if self.options.init_scale:
             return table.normal_(std=self.options.init_scale)
         self.scorer.reset_entities(table)
         return table
 
-    def _table(self, values: Tensor, penalty: str, strength: float, constraint: str) -> Table:
-        kind = (COMPLEX_PENALTIES if self.scorer.is_complex else PENALTIES)[penalty]
+    def _table(
+        self, role: str, values: Tensor, penalty: str, strength: float, constraint: str
+    ) -> Table:
+        layout = row_layouts(self.scorer)[role]
+        kind = (COMPLEX_PENALTIES if self.scorer.is_complex and layout.parts == 2 else PENALTIES)[
+            penalty
+        ]
         rate, strength = self.options.learning_rate, strength * (penalty != "none")
         return Table(
             values,
@@ -118,7 +124,7 @@ class Learner:
             kind,
             strength,
             CONSTRAINTS[constraint],
-            self.options.fused,
+            layout if self.options.fused else None,
         )
 
     def fetch(self, ids: np.ndarray) -> Tensor:

@@ -12,7 +12,7 @@ from dglwa.kernels.losses import MASKED, Constants, EachWithAll, EachWithItsOwn,
 from dglwa.kernels.pairs import train_batches
 from dglwa.kernels.products import SharedProducts
 from dglwa.kernels.search import mark_all_known
-from dglwa.nn.model import has_kernel, oriented_scores
+from dglwa.nn.model import has_kernel, oriented_scores, row_layouts
 from dglwa.training.learner import Learner
 from dglwa.training.sampler import Batch
 
@@ -86,12 +86,10 @@ class FusedPairs(_Fused):
 class FusedProducts(_Fused):
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
-        options, widths = learner.options, Plan(width=learner.scorer.in_feats)
+        options = learner.options
         most = int(np.diff(learner.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
-        plan = Plan(
-            entity=widths, relation=Plan(width=learner.relations.rule.width), **self.formulas
-        )
+        plan = Plan(**row_layouts(learner.scorer), **self.formulas)
         self.products = SharedProducts(plan, options.batch_size, k)
 
     def __call__(self, batch: Batch) -> float:

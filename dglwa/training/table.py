@@ -9,10 +9,18 @@ from torch import Tensor
 from dglwa.kernels.jit import Plan
 from dglwa.kernels.row import MAX_WIDTH
 from dglwa.kernels.threads import spread, thread_count
+from dglwa.kernels.tiles import aligned_zeros
 from dglwa.kernels.update import Parameters, Pending, new_pending, update_rows, updated
 from dglwa.objectives.penalties import Free, NoPenalty
 
 Slopes = tuple[np.ndarray, Tensor, np.ndarray]  # row ids, their gradients, and their uses
+
+
+def zeros(rows: int, width: int, device: torch.device) -> Tensor:
+    """NumPy asks for huge pages, which torch does not; rows read at random need them."""
+    if device.type == "cpu":
+        return torch.from_numpy(aligned_zeros(rows, width))
+    return torch.zeros(rows, width, device=device)
 
 
 class Table:
@@ -24,14 +32,21 @@ class Table:
         penalty: type = NoPenalty,
         strength: float = 0.0,
         constraint: Any = Free,
-        fused: bool = False,
+        layout: Plan | None = None,
     ) -> None:
+        """With the `layout` of its rows, a table on the CPU is updated by a kernel."""
         self.values, self.rate, self.strength = values, rate, strength
-        self.moments = [torch.zeros_like(values) for _ in range(optimizer.moments)]
+        self.moments = [
+            zeros(*values.shape, device=values.device) for _ in range(optimizer.moments)
+        ]
         self.rule = Plan(
-            width=values.shape[1], optimizer=optimizer, penalty=penalty, constraint=constraint
+            width=values.shape[1],
+            parts=layout and layout.parts,
+            optimizer=optimizer,
+            penalty=penalty,
+            constraint=constraint,
         )
-        self.fused = fused and values.is_cpu and values.shape[1] <= MAX_WIDTH
+        self.fused = layout is not None and values.is_cpu and values.shape[1] <= MAX_WIDTH
         self.threaded = True
         self._pending: list[Pending] = []
         for part in values.split(1 << 16):

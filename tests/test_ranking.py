@@ -1,0 +1,139 @@
+"""Ranking and top-k against brute force."""
+
+import dglwa  # isort: skip
+import dgl
+import formulas
+import numpy as np
+import plugin  # noqa: F401
+import pytest
+import torch
+from helpers import as_tuples, random_graph
+
+from dglwa.evaluation import scanning
+from dglwa.evaluation.link_prediction import LinkPrediction
+from dglwa.evaluation.ranking import best_answers, rank
+from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.negatives import QueryGraph
+from dglwa.kernels.search import Lists
+from dglwa.nn.model import Model
+from dglwa.nn.scorer import SCORERS
+
+NAMES = sorted(SCORERS.classes)
+
+
+@pytest.fixture(params=["kernel", "torch"])
+def path(request, monkeypatch):
+    """The second is the path that a GPU takes."""
+    if request.param == "torch":
+        for comparator in (dglwa.nn.Dot, dglwa.nn.L1, dglwa.nn.L2, dglwa.nn.Modulus):
+            monkeypatch.setattr(comparator, "kernel", None)
+
+
+def random_model(graph, name, reciprocal=False):
+    torch.manual_seed(1)
+    scorer = SCORERS[name](graph.schema.num_relations * (1 + reciprocal), 10)
+    torch.nn.init.normal_(scorer.relation)
+    return Model(graph.schema, scorer, torch.randn(graph.schema.num_entities, scorer.in_feats))
+
+
+def brute_force(graph, scores, allowed=None):
+    """(filtered, raw) ranks from a (queries, entities) matrix."""
+    known, test, ranks = set(as_tuples(graph.everything())), as_tuples(graph.test), []
+    for i, row in enumerate(scores):
+        h, r, t = test[i % len(test)]
+        answer, make = (t, lambda e: (h, r, e)) if i < len(test) else (h, lambda e: (e, r, t))  # noqa: B023
+        others = [e for e in (range(len(row)) if allowed is None else allowed) if e != answer]
+        groups = [e for e in others if make(e) not in known], others
+        ranks.append(
+            [1 + (row[g] > row[answer]).sum() + (row[g] == row[answer]).sum() / 2 for g in groups]
+        )
+    return np.array(ranks).T
+
+
+@pytest.mark.parametrize("reciprocal", [False, True])
+@pytest.mark.parametrize("name", NAMES)
+def test_ranks_follow_the_formula(name, reciprocal, path):
+    graph = random_graph(entities=19, count=90)
+    model = random_model(graph, name, reciprocal)
+    table, relations = model.entities.double(), model.scorer.relation.detach().double()
+    tails = [
+        [formulas.score(name, table[h], relations[r], e) for e in table]
+        for h, r, _ in as_tuples(graph.test)
+    ]
+    heads = [
+        [
+            formulas.score(
+                name,
+                *((table[t], relations[r + 3], e) if reciprocal else (e, relations[r], table[t])),
+            )
+            for e in table
+        ]
+        for _, r, t in as_tuples(graph.test)
+    ]
+    scores = torch.tensor(tails + heads).numpy()
+    for allowed in (None, np.array([1, 2, 5, 11, 18], np.int32)):
+        task = LinkPrediction(graph, graph.test, graph.test.weight, allowed)
+        np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores, allowed))
+    anchor, directed, answer = (np.tile(c, 600) for c in graph.test.queries(graph.schema))
+    for count in (18, len(anchor)):  # few go through torch, many through the kernel
+        got = model.scores(anchor[:count], directed[:count], answer[:count])[-18:]
+        np.testing.assert_allclose(got, scores[np.arange(18), answer[:18]], rtol=1e-4, atol=1e-4)
+
+
+def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monkeypatch):
+    monkeypatch.setattr(scanning, "QUERIES_AT_ONCE", 150)
+    graph = random_graph(entities=1100, count=1100)
+    model, task = (
+        random_model(graph, "distmult"),
+        LinkPrediction(graph, graph.test, graph.test.weight),
+    )
+    model.entities, model.scorer.relation.data = (
+        model.entities.round(),
+        model.scorer.relation.data.round(),
+    )  # exact sums, many ties
+    explicit = task.queries.explicit()
+    scores = model.scorer(explicit, model.entities).detach().numpy().reshape(220, 1100)
+    assert isinstance(explicit, dgl.DGLGraph)
+
+    def bonus(anchor, directed):
+        ids = np.stack([anchor % 500, anchor % 500 + 600], 1)
+        return Lists.packed(ids.ravel(), np.full(len(anchor), 2), np.full(ids.size, 9, np.float32))
+
+    for shift in (0, 600):
+        scores[np.arange(220), task.queries.anchor % 500 + shift] += 9
+    np.testing.assert_array_equal(task.ranks(model, bonus), brute_force(graph, scores))
+    values, ids = best_answers(model, task.queries, 7, task.known, bonus)
+    known = task.known.known(task.queries.anchor, task.queries.directed)
+    owner, at = known.expand()
+    scores[owner, known.ids[at]] = -np.inf
+    np.testing.assert_array_equal(values, -np.sort(-scores)[:, :7])
+    np.testing.assert_array_equal(values, np.take_along_axis(scores, ids, 1))
+
+
+@pytest.mark.parametrize("at_once", [1, 7, 4096])
+@pytest.mark.parametrize("name", NAMES)
+def test_entities_that_share_a_vector_rank_in_the_middle(name, at_once, path, monkeypatch):
+    monkeypatch.setattr(scanning, "QUERIES_AT_ONCE", at_once)
+    graph = random_graph(entities=1000, count=100)
+    model = random_model(graph, name)
+    model.entities[:] = model.entities[0].clone()
+    assert set(LinkPrediction(graph, graph.test, graph.test.weight).ranks(model).raw) == {500.5}
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e30])
+def test_one_bad_row_is_an_error(value, path):
+    graph = random_graph()
+    model = random_model(graph, "transe")
+    model.entities[17, 3] = value
+    with pytest.raises(dglwa.InputError, match="not finite"):
+        LinkPrediction(graph, graph.test, graph.test.weight).ranks(model)
+
+
+def test_when_candidates_run_out_no_known_answer_fills_in(path):
+    graph = random_graph(entities=6, relations=1, count=30)
+    model, known = random_model(graph, "transe"), Adjacency(graph.schema, graph.everything())
+    queries = QueryGraph(graph.schema, np.arange(6, dtype=np.int32), np.zeros(6, np.int32))
+    ids = best_answers(model, queries, 50, known)[1]
+    offered = {(h, 0, t) for h, row in enumerate(ids.tolist()) for t in row if t >= 0}
+    assert len(offered) == 6 and not offered & set(as_tuples(graph.everything()))
+    assert rank(model, queries, queries.anchor, None).raw.max() <= 6

@@ -1,0 +1,316 @@
+"""The kernels and autograd against the formulas, trained by torch's own optimisers."""
+
+from collections import Counter
+
+import formulas
+import numpy as np
+import plugin  # noqa: F401
+import pytest
+import torch
+from helpers import as_tuples, random_graph
+
+from dglwa.errors import InputError
+from dglwa.graph.triples import FlatGraph
+from dglwa.nn.scorer import SCORERS
+from dglwa.training.learner import Learner
+from dglwa.training.options import TrainingOptions
+from dglwa.training.sampler import Sampler, bernoulli_shares
+from dglwa.training.steps import choose_stepper
+
+ADAM = {"optimizer": "adam", "learning_rate": 0.01}
+SGD = {"optimizer": "sgd", "learning_rate": 0.3}
+SHARED = {"shared": True, "negatives": 19}
+CASES = [
+    (
+        "FusedPairs",
+        {
+            "model": "transe",
+            "loss": "margin",
+            "weighting": "waext",
+            "negative_weight": "mean",
+            "constraint": "unit",
+        }
+        | ADAM,
+    ),
+    (
+        "FusedPairs",
+        {
+            "model": "transe",
+            "model_options": {"p": 2},
+            "loss": "margin",
+            "pairing": "all",
+            "negatives": 2,
+            "weighting": "rw",
+            "activation": "linear",
+        }
+        | SGD,
+    ),
+    (
+        "FusedPairs",
+        {
+            "model": "transh",
+            "loss": "margin",
+            "weighting": "waext",
+            "activation": "dynamic",
+            "base": 0.5,
+            "negative_weight": 0.5,
+            "penalty": "length",
+            "relation_penalty": "orthogonal",
+            "relation_constraint": "normal",
+        }
+        | SGD,
+    ),
+    (
+        "FusedPairs",
+        {
+            "model": "transh",
+            "model_options": {"squared": True},
+            "weighting": "focuse",
+            "beta_epochs": 3,
+            "shift": 9.21,
+            "constraint": "ball",
+            "filtered": True,
+        }
+        | SHARED
+        | SGD,
+    ),
+    (
+        "FusedPairs",
+        {
+            "model": "distmult",
+            "loss": "softplus",
+            "sigmoid": True,
+            "negatives": 3,
+            "sampler": "bernoulli",
+            "penalty": "n3",
+            "relation_penalty": "norm",
+        }
+        | SGD,
+    ),
+    (
+        "FusedPairs",
+        {
+            "model": "complex",
+            "loss": "softplus",
+            "weighting": "waext",
+            "negative_weight": "1-mean",
+            "penalty": "norm",
+            "relation_penalty": "l2",
+        }
+        | ADAM,
+    ),
+    (
+        "FusedPairs",
+        {
+            "model": "rotate",
+            "loss": "adversarial",
+            "temperature": 0.5,
+            "margin": 3,
+            "negatives": 17,
+            "reciprocal": True,
+        }
+        | SGD,
+    ),
+    (
+        "FusedProducts",
+        {
+            "model": "complex",
+            "init_scale": 0.5,
+            "penalty": "n3",
+            "relation_penalty": "n3",
+            "reciprocal": True,
+            "popular": 0.5,
+            "filtered": True,
+        }
+        | SHARED,
+    ),
+    (
+        "FusedProducts",
+        {
+            "model": "distmult",
+            "shared": True,
+            "negatives": "all",
+            "loss": "margin",
+            "weighting": "none",
+        }
+        | SGD,
+    ),
+    (
+        "Autograd",
+        {"model": "transr", "loss": "margin", "weighting": "rw", "activation": "linear"} | SGD,
+    ),
+    (
+        "Autograd",
+        {"model": "hole", "init_scale": 0.3, "weighting": "focuse", "beta": 0.2} | SHARED | SGD,
+    ),
+    ("Autograd", {"model": "pairre", "loss": "softplus", "shared": True, "negatives": 5} | SGD),
+]
+
+
+def test_every_scorer_has_a_case():
+    assert {case["model"] for _, case in CASES} == SCORERS.classes.keys()
+
+
+def reference_step(options, tables, optimizer, batch, mean, epoch):
+    (entities, relations), n, k = tables, len(batch), batch.negatives.shape[1]
+    is_complex, uses, terms = options.model in ("complex", "rotate"), [Counter(), Counter()], []
+    for i, (anchor, relation, flipped, answer) in enumerate(
+        zip(*(c.tolist() for c in batch.examples), strict=True)
+    ):
+        negatives = batch.negatives[0 if options.shared else i].tolist()
+        ends = [(e, anchor) if flipped else (anchor, e) for e in [answer, *negatives]]
+        scores = torch.stack(
+            [
+                formulas.score(
+                    options.model,
+                    entities[h],
+                    relations[relation],
+                    entities[t],
+                    **options.model_options,
+                )
+                for h, t in ends
+            ]
+        )
+        pos, neg, factor = formulas.weighted(
+            options, scores[0], scores[1:], float(batch.weight[i]), mean, epoch
+        )
+        counts = ~np.isin(negatives, batch.known.ids[batch.known.start[i] : batch.known.stop[i]])
+        terms.append((pos, (neg + torch.from_numpy(batch.offsets))[counts], factor))
+        for pair, share in zip(ends, [1] + [0 if options.shared else 1 / k] * k, strict=True):
+            uses[1][relation] += share / n
+            for entity in pair:
+                uses[0][entity] += share / n
+    if options.pairing == "all":
+        terms, k = (
+            [(pos, torch.cat([t[1] for t in terms]), factor) for pos, _, factor in terms],
+            n * k,
+        )
+    loss = sum(factor * formulas.loss(options, pos, neg, k) for pos, neg, factor in terms)
+    total = loss / n
+    for table, used, kind in zip(
+        tables, uses, (options.penalty, options.relation_penalty), strict=True
+    ):
+        for row, share in used.items():
+            total = total + 0.05 * (
+                1 if kind in ("length", "orthogonal") else share
+            ) * formulas.penalty(kind, table[row], is_complex)
+    for table, used, slope in zip(tables, uses, torch.autograd.grad(total, tables), strict=True):
+        rows = torch.tensor(sorted(used))
+        table.grad = torch.sparse_coo_tensor(
+            rows[None], slope[rows], slope.shape, check_invariants=True
+        )
+    optimizer.step()
+    formulas.constrain(options.constraint, entities.data)
+    formulas.constrain(options.relation_constraint, relations.data)
+    return loss.item()
+
+
+@pytest.mark.parametrize(
+    ("path", "case"), CASES, ids=[f"{i}-{case['model']}" for i, (_, case) in enumerate(CASES)]
+)
+def test_all_paths_take_the_same_steps(path, case):
+    graph = random_graph(count=34 if case.get("shared") else 70, entities=23)
+    settings = {
+        "dim": 10,
+        "batch_size": 50,
+        "penalty_weight": 0.05,
+        "relation_penalty_weight": 0.05,
+    } | case
+    options = TrainingOptions.parse(settings)
+    learners = [
+        Learner(graph, TrainingOptions.parse(settings | {"fused": fused}))
+        for fused in (True, False)
+    ]
+    steppers = [choose_stepper(learner) for learner in learners]
+    assert [type(stepper).__name__ for stepper in steppers] == [path, "Autograd"]
+    tables = [
+        table.values.double().requires_grad_()
+        for table in (learners[0].entities, learners[0].relations)
+    ]
+    start = tables[0].detach().clone()
+    kind = {"adam": torch.optim.SparseAdam, "adagrad": torch.optim.Adagrad, "sgd": torch.optim.SGD}[
+        options.optimizer
+    ]
+    optimizer, sampler = (
+        kind(tables, lr=options.learning_rate),
+        Sampler(graph.schema, graph.train, options),
+    )
+    for epoch in (1, 2):
+        for batch in sampler.block(epoch, 0):
+            mean = float(graph.train.weight.mean())
+            expected = sum(
+                reference_step(options, tables, optimizer, part, mean, epoch)
+                for part in batch.split(50)
+            )
+            assert [stepper(batch) for stepper in steppers] == pytest.approx(
+                [expected] * 2, rel=2e-4
+            )
+    assert (tables[0] - start).abs().max() > 0.01
+    for learner in learners:
+        torch.testing.assert_close(
+            [learner.entities.values.double(), learner.relations.values.double()],
+            tables,
+            atol=2e-4,
+            rtol=0,
+        )
+
+
+def dealt(graph, epoch=1, **settings):
+    sampler = Sampler(graph.schema, graph.train, TrainingOptions.parse(settings))
+    return [batch for block in range(sampler.blocks) for batch in sampler.block(epoch, block)]
+
+
+def triples_of(batch, answers):
+    anchor, relation, flipped, _ = (column.tolist() for column in batch.examples)
+    return [
+        (b, r, a) if f else (a, r, b)
+        for a, r, f, b in zip(anchor, relation, flipped, answers.tolist(), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_epoch_holds_each_triple_with_its_weight(shared):
+    graph = random_graph(count=2000)
+    batches = dealt(graph, shared=shared, batch_size=2)
+    seen = Counter(
+        pair
+        for b in batches
+        for pair in zip(triples_of(b, b.examples.answer), b.weight.tolist(), strict=True)
+    )
+    assert seen == dict.fromkeys(
+        zip(as_tuples(graph.train), graph.train.weight.tolist(), strict=True), 1 + shared
+    )
+    assert (
+        batches[0].weight.tolist()
+        != dealt(graph, 2, shared=shared, batch_size=2)[0].weight.tolist()
+    )
+
+
+def test_filtered_negatives_are_uniform_over_what_train_lacks():
+    graph = random_graph(entities=8, count=100)
+    (batch,) = dealt(graph, filtered=True, negatives=2000)
+    train = set(as_tuples(graph.train))
+    for i in range(10):
+        one = batch.take(np.full(8, i), batch.negatives, batch.offsets)
+        free = [e for e, triple in enumerate(triples_of(one, np.arange(8))) if triple not in train]
+        counts = Counter(batch.negatives[i].tolist())
+        assert sorted(counts) == free and min(counts.values()) > 0.7 * 2000 / len(free)
+
+
+def test_bernoulli_corrupts_the_side_that_is_less_likely_true():
+    graph = random_graph(entities=40, relations=1, count=1500)
+    fan = FlatGraph.whole(graph.schema, graph.train[graph.train.head < 4])
+    assert bernoulli_shares(fan.schema, fan.train)[0] == pytest.approx(40 / 44, abs=0.01)
+    flipped = np.concatenate(
+        [dealt(fan, e, sampler="bernoulli")[0].examples.flipped for e in range(1, 20)]
+    )
+    assert flipped.mean() == pytest.approx(40 / 44, abs=0.03)
+
+
+def test_a_complete_graph_is_refused_and_a_full_query_turns_round():
+    graph = random_graph(entities=4, relations=1, count=16)
+    whole = graph.everything()
+    with pytest.raises(InputError, match="has no negative"):
+        dealt(FlatGraph.whole(graph.schema, whole), filtered=True)
+    (batch,) = dealt(FlatGraph.whole(graph.schema, whole[whole.head == 0]), filtered=True)
+    assert batch.examples.flipped.all() and (batch.negatives != 0).all()
