@@ -13,9 +13,10 @@ import torch
 RESULTS = Path(__file__).with_name("results")
 
 
-def rate(work, repeats=3):
+def rate(work, repeats=3, warm=True):
     """The best of a few warm runs of `work`, which returns how many items it handled."""
-    work()
+    if warm:
+        work()
     best = 0.0
     for _ in range(repeats):
         start = time.perf_counter()

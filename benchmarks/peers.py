@@ -4,6 +4,8 @@
 library lacks that scorer.
 """
 
+import contextlib
+import functools
 import logging
 import tempfile
 import warnings
@@ -16,10 +18,10 @@ import torch
 warnings.simplefilter("ignore")
 logging.getLogger("pykeen").setLevel("ERROR")
 
-STEPS = 30  # a dense optimiser takes as long on any step, so a few stand for the epoch
-QUERIES = 64
+STEPS = 100  # a dense optimiser takes as long on any step, so these stand for the epoch
+MOST = {"transr": 25_000, "hole": 50_000}  # these are slow enough to time on fewer
 NAMES = {"transe": "TransE", "transh": "TransH", "transr": "TransR", "distmult": "DistMult"}
-NAMES |= {"complex": "ComplEx", "hole": "HolE", "rotate": "RotatE"}
+NAMES |= {"complex": "ComplEx", "hole": "HolE", "rotate": "RotatE", "pairre": "PairRE"}
 
 
 def ids(triples):
@@ -53,7 +55,7 @@ class PyKEEN:
 
         model, factory = (
             self.model(name, loss),
-            self.factory(self.graph.train.sample(STEPS * batch, 0)),
+            self.factory(self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0)),
         )
         loop = SLCWATrainingLoop(
             model=model,
@@ -67,16 +69,16 @@ class PyKEEN:
         def work():
             epoch = next(epochs)
             loop.train(
-                factory, epoch, batch, use_tqdm=False, continue_training=True, pin_memory=False
+                factory, epoch, batch, use_tqdm=False, continue_training=epoch > 1, pin_memory=False
             )
             return factory.num_triples
 
         return work
 
-    def rank(self, name, batch):
+    def rank(self, name, batch, count):
         from pykeen.evaluation import RankBasedEvaluator
 
-        model, test = self.model(name), ids(self.graph.test.sample(QUERIES, 0))
+        model, test = self.model(name), ids(self.graph.test.sample(count, 0))
         known, evaluator = (
             [ids(self.graph.everything())],
             RankBasedEvaluator(metrics=["mrr"], add_defaults=False),
@@ -113,6 +115,7 @@ class TorchKGE:
         }
         return KnowledgeGraph(kg=columns, **self.names, **known)
 
+    @functools.lru_cache(1)  # noqa: B019  (TransH and TransR project every entity once, slowly)
     def model(self, name):
         from torchkge import models
 
@@ -126,7 +129,7 @@ class TorchKGE:
 
         if (model := self.model(name)) is None:
             return None
-        part = self.part(self.graph.train.sample(STEPS * batch, 0))
+        part = self.part(self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0))
         sampler, loss = UniformNegativeSampler(part), MarginLoss(1.0)
         step = optimiser(optimizer, [p for p in model.parameters() if p.requires_grad])
 
@@ -139,12 +142,12 @@ class TorchKGE:
 
         return work
 
-    def rank(self, name, batch):
+    def rank(self, name, batch, count):
         from torchkge.evaluation import LinkPredictionEvaluator
 
         if (model := self.model(name)) is None:
             return None
-        part = self.part(self.graph.test.sample(QUERIES, 0))
+        part = self.part(self.graph.test.sample(count, 0))
 
         @torch.no_grad()
         def work():
@@ -168,7 +171,7 @@ class PyG:
         if (model := self.model(name)) is None:
             return None
         triples, step = (
-            ids(self.graph.train.sample(STEPS * batch, 0)),
+            ids(self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0)),
             optimiser(optimizer, model.parameters()),
         )
 
@@ -181,11 +184,11 @@ class PyG:
 
         return work
 
-    def rank(self, name, batch):
+    def rank(self, name, batch, count):
         """PyG ranks tails only, one query at a time, and does not filter: less work than the rest."""
         if batch > 1 or (model := self.model(name)) is None:
             return None
-        test = ids(self.graph.test.sample(QUERIES, 0))
+        test = ids(self.graph.test.sample(count, 0))
 
         def work():
             model.test(*test.T, batch_size=4096, log=False)
@@ -222,7 +225,7 @@ def biggraph_complex(graph, floats, negatives, epochs=4):
     from torchbiggraph.converters.import_from_tsv import convert_input_data
     from torchbiggraph.train import train_and_report_stats
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
         np.savetxt(source := Path(folder, "train.tsv"), ids(graph.train).numpy(), "%d", "\t")
         config = parse_config(
             {
@@ -268,5 +271,6 @@ def biggraph_complex(graph, floats, negatives, epochs=4):
         logger = logging.getLogger("torchbiggraph")
         logger.addHandler(Timings())
         logger.setLevel("INFO")
+        logger.propagate = False
         list(train_and_report_stats(config))
     return len(graph.train) / min(seconds)

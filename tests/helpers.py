@@ -1,4 +1,6 @@
-"""Small seeded graphs."""
+"""Small seeded graphs, and other things that tests share."""
+
+import subprocess
 
 import numpy as np
 import pyarrow as pa
@@ -51,3 +53,10 @@ def labelled(flat):
     triples = flat.everything()
     columns = [column.to_pylist() for column in triples.labelled(flat.schema).values()]
     return dict(zip(zip(*columns, strict=True), triples.weight.tolist(), strict=True))
+
+
+def finished(*command, **options):
+    """Run a command that must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done

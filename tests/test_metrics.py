@@ -113,7 +113,7 @@ def test_weight_metrics_do_not_call_the_threshold_itself_strong():
 @pytest.mark.parametrize("share", [0.01, 0.5])
 def test_calibration_recovers_the_odds_of_two_gaussians(share):
     rng = np.random.default_rng(0)
-    true, false = rng.normal(2, 1, 20_000), rng.normal(0, 1, 500_000)
+    true, false = rng.normal(2, 1, 200_000), rng.normal(0, 1, 2_000_000)
     curve, scores = fit_curve(true, false), np.linspace(-0.5, 3, 8)
     exact = 1 / (1 + np.exp(2 - 2 * scores - math.log(share / (1 - share))))
     np.testing.assert_allclose(probability(curve, scores, share), exact, atol=0.03)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,10 @@ _LARGEST = 1e16  # no score of values below this can overflow
 class TorchScanner:
     """`Scanner` in plain torch, for a GPU or a comparator with no kernel."""
 
-    def __init__(self, comparator: Comparator, keys: Tensor, size: int) -> None:
-        self.comparator, self.keys, self.size = comparator, keys, size
+    def __init__(
+        self, comparator: Comparator, keys: Tensor, size: int, twins: Tensor | None
+    ) -> None:
+        self.comparator, self.keys, self.size, self.twins = comparator, keys, size, twins
 
     def _index(self, *arrays: np.ndarray) -> tuple[Tensor, ...]:
         return tuple(torch.as_tensor(array, device=self.keys.device) for array in arrays)
@@ -39,6 +42,7 @@ class TorchScanner:
         for first in range(0, len(queries), step):
             rows = slice(first, first + step)
             scores = _finite(self.comparator.matrix(queries[rows], self.keys), float("inf"))
+            scores = scores if self.twins is None else scores[:, self.twins]
             owner, at = bonus.take(rows).expand()
             scores[self._index(owner, bonus.ids[at])] += self._index(bonus.values[at])[0]
             owner, at = known.take(rows).expand()
@@ -79,6 +83,27 @@ def _finite(values: Tensor, limit: float = _LARGEST) -> Tensor:
     return values
 
 
+def _twins(vectors: Tensor) -> Tensor | None:
+    """For each row, the first that equals it; None if all differ.
+
+    A matrix product may round equal rows differently, so they all take one row's result.
+    """
+    sums = vectors.view(torch.int32).sum(1)
+    _, group, sizes = sums.unique(return_inverse=True, return_counts=True)
+    suspects = (sizes[group] > 1).nonzero()[:, 0]
+    distinct, kind = (
+        vectors[suspects].unique(dim=0, return_inverse=True)
+        if len(suspects)
+        else (suspects, suspects)
+    )
+    if len(distinct) == len(suspects):
+        return None
+    first = suspects.new_zeros(len(distinct)).scatter_reduce(
+        0, kind, suspects, "amin", include_self=False
+    )
+    return torch.arange(len(vectors), device=vectors.device).index_put((suspects,), first[kind])
+
+
 @dataclass
 class Tile:
     """Some queries that face the same keys. Its lists number entities by their place in `keys`."""
@@ -101,6 +126,7 @@ def tiles(
     answer: np.ndarray | None = None,
 ) -> Iterator[Tile]:
     comparator = model.scorer.comparator
+    tables: dict[int, Any] = {}  # by node type, since keyed scorers meet each once a relation
     for group in group_rows(model.key_groups(graph.directed)):
         directed = int(graph.directed[group[0]])
         keys = candidates = graph.candidates(directed)
@@ -112,14 +138,18 @@ def tiles(
             places[places < 0] = np.arange(len(candidates), len(keys))
         if not len(keys):
             continue
-        with torch.no_grad():
-            table = _finite(
-                model.keys(model.entities if everything else model.rows(keys), directed)
-            )
+        kind = model.schema.answer_types[directed]
+        if kind not in tables or len(keys) > len(candidates) or len(tables[kind][0]) > len(keys):
+            vectors = model.entities if everything else model.rows(keys)
+            tables[kind] = vectors, cache(partial(_twins, vectors))
+        vectors, twins = tables[kind]
+        table = _finite(model.keys(vectors, directed))
+        if table is not vectors and twins() is not None:
+            table = table[twins()]
         if table.is_cpu and comparator.kernel:
             scanner: Any = Scanner(comparator.kernel, table.numpy(), len(candidates))
         else:
-            scanner = TorchScanner(comparator, table, len(candidates))
+            scanner = TorchScanner(comparator, table, len(candidates), twins())
         for first in range(0, len(group), QUERIES_AT_ONCE):
             rows = group[first : first + QUERIES_AT_ONCE]
             asked = graph.anchor[rows], graph.directed[rows]

@@ -18,8 +18,14 @@ from numba.extending import NativeValue, lower_getattr_generic, models, register
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Loops over scalars may be reordered, so that they vectorise; infinities keep their meaning.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp", "nnan"}}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_REORDERED: set[Callable[..., Any]] = set()
+
+
+def reordered(function: F) -> F:
+    """Let this helper's sums be reordered, so that its loops vectorise. No other arithmetic is."""
+    _REORDERED.add(function)
+    return function
 
 
 @cache
@@ -49,15 +55,15 @@ def kernel(function: F) -> F:
     """Compile an entry point. It makes no arrays of its own, so it needs no reference counts."""
     # Numba notices edits only in the entry point's own file, so all the sources name the cache.
     function.__qualname__ += f"_{_digest(*_SOURCES)}"
-    compiled = njit(nogil=True, _nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = _SharedCache(function)
     return cast(F, compiled)
 
 
 @cache
 def _inlined(function: Callable[..., Any]) -> Any:
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return njit(_nrt=False, **options, **_OPTIONS)(function)
+    fastmath = {"reassoc", "contract", "nsz", "arcp", "nnan"} if function in _REORDERED else False
+    return njit(forceinline=True, no_cpython_wrapper=True, fastmath=fastmath, **_OPTIONS)(function)
 
 
 def inline(function: F) -> F:

@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy import float32 as f32
 
-from dglwa.kernels.jit import Plan, inline
+from dglwa.kernels.jit import Plan, inline, reordered
 
 MASKED = f32(-1e30)  # the score of a negative that must not count; every loss gives it nothing
 ZERO, ONE = f32(0), f32(1)
@@ -41,6 +41,7 @@ def _from_bits(typing: Any, bits: Any) -> Any:
 
 
 @inline
+@reordered
 def _exp(x: Any) -> Any:
     """e ** x for x <= 0. Unlike libm's it vectorises; it ends at 0 before floats turn denormal."""
     y = max(x, f32(-41)) * f32(1.44269504)
@@ -55,6 +56,7 @@ def _exp(x: Any) -> Any:
 
 
 @inline
+@reordered
 def _softplus(x: Any) -> tuple[Any, Any]:
     """softplus(x) and its derivative."""
     e = _exp(-abs(x))
@@ -66,6 +68,7 @@ def _softplus(x: Any) -> tuple[Any, Any]:
 
 
 @inline
+@reordered
 def _largest(scores: np.ndarray, floor: Any) -> Any:
     for j in range(len(scores)):
         floor = scores[j] if scores[j] > floor else floor
@@ -74,6 +77,7 @@ def _largest(scores: np.ndarray, floor: Any) -> Any:
 
 class Margin:
     @staticmethod
+    @reordered
     def row(pos: Any, neg: np.ndarray, scale: Any, constants: Constants) -> tuple[Any, Any]:
         share = scale / f32(len(neg))
         loss = active = ZERO
@@ -87,6 +91,7 @@ class Margin:
 
 class Softplus:
     @staticmethod
+    @reordered
     def row(pos: Any, neg: np.ndarray, scale: Any, constants: Constants) -> tuple[Any, Any]:
         share = scale / f32(len(neg))
         loss = ZERO
@@ -100,6 +105,7 @@ class Softplus:
 
 class Softmax:
     @staticmethod
+    @reordered
     def row(pos: Any, neg: np.ndarray, scale: Any, constants: Constants) -> tuple[Any, Any]:
         top = _largest(neg, pos)
         others = ZERO
@@ -115,6 +121,7 @@ class Softmax:
 
 class Adversarial:
     @staticmethod
+    @reordered
     def row(pos: Any, neg: np.ndarray, scale: Any, constants: Constants) -> tuple[Any, Any]:
         top = _largest(neg, MASKED)
         whole = loss = ZERO
@@ -135,6 +142,7 @@ class EachWithItsOwn:
     """Compares each positive with its own negatives."""
 
     @staticmethod
+    @reordered
     def batch(
         plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any
     ) -> Any:
@@ -149,6 +157,7 @@ class EachWithAll:
     """The margin loss between every positive and every negative of the batch."""
 
     @staticmethod
+    @reordered
     def batch(
         plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any
     ) -> Any:
@@ -178,6 +187,7 @@ class Scaled:
     """Scores enter the loss times their coefficient."""
 
     @staticmethod
+    @reordered
     def forward(score: Any, factor: Any, shift: Any) -> tuple[Any, Any]:
         return score * factor, factor
 
@@ -186,6 +196,7 @@ class Softened:
     """Scores pass a softplus first, as in FocusE."""
 
     @staticmethod
+    @reordered
     def forward(score: Any, factor: Any, shift: Any) -> tuple[Any, Any]:
         value, slope = _softplus(score + shift)
         return value * factor, slope * factor
@@ -195,12 +206,14 @@ class Squashed:
     """Scores pass a sigmoid first."""
 
     @staticmethod
+    @reordered
     def forward(score: Any, factor: Any, shift: Any) -> tuple[Any, Any]:
         value = _softplus(score)[1]
         return value * factor, value * (ONE - value) * factor
 
 
 @inline
+@reordered
 def loss_gradients(
     plan: Plan,
     pos: np.ndarray,

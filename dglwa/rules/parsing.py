@@ -16,6 +16,7 @@ from dglwa.rules.rules import BODY, FIELDS
 Atom = tuple[str, str, str]  # variable, relation, variable
 
 _AMIE_ATOM = r"\s*(\?\w+)\s+((?:(?!\s\?\w+\s).)+?)\s+(\?\w+)(?=\s|$)"
+_AMIE_RULE = re.compile(r"(|.*?\s)=>(.*)")
 _ANYBURL_ATOM = r"\s*([^()]+?)\(([A-Z]),([A-Z])\),?"
 _ANYBURL_LINE = re.compile(r"\d+\t\d+\t[^\t]+\t(.*) <=(.*)")
 
@@ -38,8 +39,8 @@ def read_rules(path: str | Path, schema: Schema) -> np.ndarray:
                     [(x, r, y) for r, x, y in _atoms(_ANYBURL_ATOM, side)]
                     for side in anyburl.groups()
                 )
-            elif "=>" in rule:
-                body, head = (_atoms(_AMIE_ATOM, side) for side in rule.rsplit("=>", 1))
+            elif amie := _AMIE_RULE.match(rule):
+                body, head = (_atoms(_AMIE_ATOM, side) for side in amie.groups())
             else:
                 continue  # a header, or AMIE's log
             found.append(_encode(head, body, numbers, schema.num_relations))

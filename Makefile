@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint test-dgl21 test-scatter test-install bench
+
+.venv/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+demo: .venv/installed
+	$(BIN)/dglwa train demo --out runs/demo --resume
+	$(BIN)/dglwa predict runs/demo --head logging --relation imports
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+# DGL 2.1.0 is all that Python 3.12 has, and it needs dglwa's help to import.
+test-dgl21: .venv/installed
+	$(PIP) --no-deps --upgrade --target .venv/dgl21 dgl==2.1.0
+	PYTHONPATH=.venv/dgl21 $(BIN)/python -c "import dglwa, dgl; assert dgl.__version__ == '2.1.0'"
+	PYTHONPATH=.venv/dgl21 $(BIN)/pytest --quiet tests/test_graphs.py tests/test_scorers.py tests/test_rules.py tests/test_encoders.py
+
+# torch-scatter has no wheels, and builds against the torch that is installed.
+test-scatter: .venv/installed
+	$(PIP) 'setuptools>=70' wheel ninja
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[scatter]'
+	DGLWA_SCATTER=1 $(BIN)/pytest --quiet tests/test_encoders.py -k backend
+
+test-install:
+	PYTHON=$(PYTHON) bash .ci/install
+
+# The peers get an environment of their own, since one needs an old setuptools.
+bench:
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
+	for name in speed rules serving encoders; do .venv/peers/bin/python benchmarks/$$name.py || exit 1; done
+	.venv/peers/bin/python benchmarks/tables.py

@@ -1,0 +1,145 @@
+"""Training and filtered ranking on NL27K, against each peer at its best, in one run.
+
+python benchmarks/speed.py [train] [rank] [--only transe ...]
+"""
+
+import argparse
+from dataclasses import replace
+
+import peers
+from harness import publish, rate
+
+import dglwa
+from dglwa.data.load import load_flat
+from dglwa.evaluation.link_prediction import LinkPrediction
+from dglwa.training.learner import Learner
+from dglwa.training.loop import State, train
+from dglwa.training.sampler import Sampler
+
+DIM = 50
+PAPER = {
+    "dim": DIM,
+    "loss": "margin",
+    "optimizer": "adam",
+    "learning_rate": 1e-3,
+    "weighting": "waext",
+}
+CONSTRAINTS = {
+    "transe": {"constraint": "unit"},
+    "distmult": {"constraint": "unit"},
+    "transh": {"relation_constraint": "normal"},
+}
+FUSED = ["transe", "transh", "distmult", "complex"]
+
+
+class OwnDistMult(dglwa.nn.Scorer):
+    """As a user would write it, with no kernel. The peers run their built-in DistMult."""
+
+    def query(self, h, r):
+        return h * r
+
+
+def our_training(graph, epochs, **settings):
+    """Each call starts afresh, so that no epoch is made cheap by margins that are already met."""
+    options = dglwa.Config.parse(settings | {"epochs": epochs, "device": "cpu"})
+
+    def work():
+        train(Learner(graph, options), Sampler(graph.schema, graph.train, options), State())
+        return epochs * len(graph.train)
+
+    return work
+
+
+def row(job, ours, theirs, target):
+    best = max(theirs, key=theirs.get)
+    found = {
+        "Work": job,
+        "dglwa": ours,
+        "Fastest peer": best,
+        "Its rate": theirs[best],
+        "Ratio": ours / theirs[best],
+        "Target": target,
+    }
+    print(found, theirs, flush=True)
+    return found
+
+
+def training(graph, rivals, names):
+    for name in names:
+        for batch in (256, 1024):
+            fused = name in [*FUSED, "rotate"]
+            ours = our_training(
+                graph,
+                10 if fused else 1,
+                model=name,
+                batch_size=batch,
+                **PAPER,
+                **CONSTRAINTS.get(name, {}),
+            )
+            works = {
+                type(peer).__name__: peer.train(name.removeprefix("own"), batch) for peer in rivals
+            }
+            theirs = {peer: rate(work, 2) for peer, work in works.items() if work}
+            yield row(
+                f"{peers.NAMES.get(name, 'Own scorer')}, batch {batch}",
+                rate(ours, 2),
+                theirs,
+                10 if name in FUSED else 2,
+            )
+
+
+def specialists(graph):
+    sgd = PAPER | {"model": "transe", "constraint": "unit", "optimizer": "sgd", "learning_rate": 10}
+    yield row(
+        "TransE, SGD",
+        rate(our_training(graph, 20, **sgd)),
+        {"GRAPE": rate(peers.grape_transe(graph, DIM, 20))},
+        4,
+    )
+    shared = {
+        "dim": 50,
+        "shared": True,
+        "negatives": 100,
+        "batch_size": 2000,
+        "reciprocal": True,
+        "init_scale": 1e-3,
+    }
+    theirs = {"PyTorch-BigGraph": peers.biggraph_complex(graph, 100, 100)}
+    yield row(
+        "ComplEx, 100 shared negatives, softmax", rate(our_training(graph, 3, **shared)), theirs, 2
+    )
+
+
+def ranking(graph, rivals, names):
+    for name in names:
+        model = Learner(
+            graph, dglwa.Config.parse({"model": name, "dim": DIM, "device": "cpu"})
+        ).model()
+        task = LinkPrediction(graph, graph.test, graph.test.weight)
+        ours, theirs = rate(lambda: len(task.ranks(replace(model)).filtered), 2), {}  # noqa: B023
+        for peer in rivals:
+            # Find its best batch size on a few triples, then time enough that setting up is slight.
+            trials = {
+                batch: rate(work, 1) for batch in (1, 4, 16) if (work := peer.rank(name, batch, 16))
+            }
+            if trials:
+                batch = max(trials, key=trials.get)
+                theirs[type(peer).__name__] = rate(
+                    peer.rank(name, batch, max(32, int(1.5 * trials[batch]))), 1
+                )
+        yield row(peers.NAMES[name], ours, theirs, 60 if name == "transe" else 15)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["train", "rank"])
+    parser.add_argument("--only", nargs="*", help="scorers; the results are then not kept")
+    args, graph = parser.parse_args(), load_flat("nl27k")
+    rivals = [kind(graph, DIM) for kind in (peers.PyKEEN, peers.TorchKGE, peers.PyG)]
+    names = args.only or [*FUSED, "transr", "hole", "rotate", "owndistmult"]
+    if "train" in args.parts:
+        rows = list(training(graph, rivals, names))
+        _ = args.only or publish("training", rows + list(specialists(graph)))
+    if "rank" in args.parts:
+        rows = list(ranking(graph, rivals, [name for name in names if name in peers.NAMES]))
+        _ = args.only or publish("ranking", rows)

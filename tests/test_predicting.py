@@ -1,0 +1,175 @@
+"""Predictions, explanations and the other tasks of a trained run."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from helpers import QUICK, as_tuples, labelled, random_graph
+from sklearn.metrics import ndcg_score, roc_auc_score
+
+import dglwa
+from dglwa.evaluation import weight_regressor
+from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
+from dglwa.graph.negatives import corrupted
+from dglwa.graph.triples import FlatGraph
+from dglwa.run import predict
+
+
+def triple(row):
+    return row["head"], row["relation"], row["tail"]
+
+
+@pytest.mark.parametrize("rules", [False, True])
+def test_the_top_answers_are_the_best_scored_new_triples(rules, trained):
+    known, entities = labelled(trained.flat), trained.flat.schema.entities.to_pylist()
+    scored = trained.score([("p3", "sibling", e) for e in entities if e != "p3"], rules=rules)
+    expected = sorted(
+        (row for row in scored if triple(row) not in known), key=lambda row: -row["score"]
+    )[:5]
+    got = trained.predict(head="p3", relation="sibling", top=5, rules=rules)
+    assert [pytest.approx(row, abs=1e-4) for row in expected] == got
+    assert [row["probability"] for row in got] == sorted(
+        (row["probability"] for row in got), reverse=True
+    )
+    assert (
+        triple(trained.predict(head="p3", relation="sibling", include_known=True, rules=rules)[0])
+        in known
+    )
+
+
+def test_a_whole_relation_and_a_file_of_queries_agree_with_single_queries(trained, monkeypatch):
+    monkeypatch.setattr(predict, "_ROWS_AT_ONCE", 90)
+    entities = trained.flat.schema.entities.to_pylist()
+    rows = pa.concat_tables(
+        trained.predict_many(
+            [(e, "lives_in", "?") for e in entities] + [("", "likes", "p7")], top=4
+        )
+    ).to_pylist()
+    assert [row["query"] for row in rows] == list(np.arange(1, len(entities) + 2).repeat(4))
+    assert list(map(triple, rows[-4:])) == list(
+        map(triple, trained.predict(tail="p7", relation="likes", top=4))
+    )
+    best = sorted(rows[:-4], key=lambda row: -row["score"])[:4]
+    assert list(map(triple, trained.predict(relation="lives_in", top=4))) == list(map(triple, best))
+
+
+def test_candidates_shares_and_the_users_scale(trained):
+    rows = trained.predict(head="p3", relation="lives_in", candidates=["town4", "town0", "town5"])
+    assert {row["tail"] for row in rows} == {"town4", "town5"}  # town0 is known
+    assert all(row["weight"] == pytest.approx(900, abs=40) for row in rows)
+    rare, even = (
+        trained.score([("p3", "likes", "p77")], share=share)[0]["probability"]
+        for share in (0.01, 0.5)
+    )
+    assert even / (1 - even) == pytest.approx(99 * rare / (1 - rare), rel=1e-3)
+
+
+def test_an_unknown_label_is_named_with_its_row_and_near_matches(trained):
+    with pytest.raises(
+        dglwa.InputError, match=r"Row 2: Unknown entity 'twon3'. Did you mean 'town3'"
+    ):
+        trained.score(
+            [("p1", "lives_in", "town1"), ("p1", "lives_in", "twon3"), ("p2", "lives_in", "town1")]
+        )
+    with pytest.raises(dglwa.InputError, match="Did you mean 'sibling'"):
+        trained.predict(head="p1", relation="siblings")
+    assert len(trained.score([("p1", "likes", "p2")] * 3)) == 3
+
+
+def test_an_explanation_cites_only_training_triples(trained):
+    train = labelled(FlatGraph.whole(trained.flat.schema, trained.flat.train))
+    head, relation, tail = next(
+        t for t in labelled(trained.flat) if t not in train and t[1] == "sibling"
+    )
+    found = trained.explain(head, relation, tail)
+    cited = [atom for rule in found["rules"] for atoms in rule["because"] for atom in atoms]
+    assert cited and all(train[triple(atom)] == atom["weight"] for atom in cited)
+    assert (
+        found["known_in"] in (["valid"], ["test"])
+        and trained.explain("town1", "likes", "town2")["rules"] == []
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_blend_is_never_worse_on_validation(seed, family):
+    for data in (family, random_graph(seed, entities=25, count=900)):
+        valid = dglwa.fit(data, **QUICK | {"blend": True}, epochs=1 + 3 * seed, seed=seed).metrics[
+            "valid"
+        ]
+        assert all(
+            valid["blend"]["both"][name] >= valid["both"][name] for name in ("mrr", "wa_mrr")
+        )
+        assert data is not family or valid["blend"]["both"]["mrr"] > valid["both"]["mrr"]
+
+
+def test_too_much_mining_costs_a_run_only_its_rules(family):
+    run = dglwa.fit(family, **QUICK | {"blend": True}, epochs=1, rules={"max_steps": 1})
+    assert (
+        run.rules is None
+        and "rules.max_steps" in run.facts["notices"][-1]
+        and run.predict(head="p1", relation="likes")
+    )
+
+
+def test_corrupted_triples_are_false_seeded_and_one_step_from_a_true_one():
+    graph = random_graph(entities=12)
+    false = as_tuples(corrupted(graph.schema, graph.test, graph.everything(), 100, seed=1))
+    assert len(false) == 200 * len(graph.test) and not set(false) & set(
+        as_tuples(graph.everything())
+    )
+    assert [t[:2] for t in false[:3000:100]] == [t[:2] for t in as_tuples(graph.test)]
+    assert [t[1:] for t in false[3000::100]] == [t[1:] for t in as_tuples(graph.test)]
+    assert false == as_tuples(corrupted(graph.schema, graph.test, graph.everything(), 100, seed=1))
+
+
+def test_classification_takes_the_users_own_negatives(family):
+    run = dglwa.fit(family, **QUICK, epochs=3, reciprocal=False)
+    true, false = (
+        pa.table(run.flat.test.labelled(run.flat.schema)),
+        [(f"p{i}", "sibling", f"p{i + 50}") for i in range(40)],
+    )
+    found = run.evaluate(task="tc", negatives=false, valid_negatives=false[:20])["test"]["tc"]
+    scores = [row["score"] for row in run.score(true) + run.score(false)]
+    assert found["negatives"] == 40 and found["auroc"] == pytest.approx(
+        roc_auc_score(np.arange(len(scores)) < len(true), scores)
+    )
+
+
+def test_ndcg_ranks_every_known_tail(trained):
+    weights, entities = labelled(trained.flat), trained.flat.schema.entities.to_pylist()
+    queries = {
+        (entities[h], trained.flat.schema.relations[r]) for h, r, _ in as_tuples(trained.flat.test)
+    }
+    triples = [(*query, e) for query in queries for e in entities]
+    scores = np.reshape(
+        [row["score"] for row in trained.score(triples, rules=False)], (len(queries), -1)
+    )
+    gains = np.reshape([weights.get(t, 0) / 900 for t in triples], scores.shape)
+    found = trained.evaluate(task="ndcg")["test"]["ndcg"]
+    assert [found["linear"], found["exponential"]] == pytest.approx(
+        [ndcg_score(g, scores) for g in (gains, 2**gains - 1)], abs=1e-4
+    )
+
+
+def test_training_features_never_see_their_own_fold():
+    graph = random_graph(entities=12)
+    train, folds = graph.train, np.random.default_rng(0).integers(FOLDS, size=240)
+    features = WeightStatistics(graph.schema, train, train).features(train, folds, np.arange(240))
+    for fold in range(3):
+        others = WeightStatistics(graph.schema, train[folds != fold], train[folds != fold])
+        np.testing.assert_allclose(
+            features[:, folds == fold], others.features(train[folds == fold]), atol=1e-3
+        )
+
+
+def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trained, monkeypatch):
+    test = trained.flat.test
+    assert trained.metrics["test"]["weight"]["file_scale"]["mse"] < 0.05 * test.weight.var()
+    assert (
+        trained.evaluate(task="weight", with_false=True)["test"]["weight"]["mse"]
+        < 0.5 * np.mean((test.weight / 900) ** 2) / 2
+    )
+    whole = trained.regressor.predict(test[:3])
+    monkeypatch.setattr(weight_regressor, "_SMALL_GRAPH", len(trained.flat.train) - 1)
+    np.testing.assert_allclose(replace(trained.regressor).predict(test[:3]), whole, atol=0.02)

@@ -1,0 +1,42 @@
+"""Run by torchrun: two ranks with half a batch each must equal one process with the whole."""
+
+import numpy as np
+import torch
+from helpers import random_graph
+
+import dglwa
+from dglwa.evaluation.link_prediction import LinkPrediction
+from dglwa.training.learner import Learner
+from dglwa.training.sampler import Sampler
+from dglwa.training.sharded_ranking import ranks_of
+from dglwa.training.steps import choose_stepper
+from dglwa.training.team import joined_team
+
+CASES = [
+    {"shared": True, "negatives": 9, "init_scale": 0.5, "reciprocal": True},
+    {"model": "transh", "loss": "logistic", "negatives": 3, "fused": False},
+]
+
+with joined_team("cpu") as team:
+    graph = random_graph(entities=41)
+    for case in CASES:
+        penalties = {"penalty": "n3", "relation_penalty": "n3", "penalty_weight": 0.1}
+        options = dglwa.Config.parse(
+            {"dim": 10, "device": "cpu", "batch_size": 48} | penalties | case
+        )
+        alone, sharded = Learner(graph, options), Learner(graph, options, team)
+        sharded.entities.values.copy_(alone.entities.values[team.rank :: 2])
+        for block in Sampler(graph.schema, graph.train, options).block(1, 0):
+            for batch in block.split(48):
+                half = np.arange(team.rank, len(batch), 2)
+                negatives = batch.negatives if options.shared else batch.negatives[half]
+                choose_stepper(alone)(batch)
+                choose_stepper(sharded)(batch.take(half, negatives, batch.offsets))
+        expected = alone.parameters() | {"entities": alone.entities.values[team.rank :: 2]}
+        torch.testing.assert_close(sharded.parameters(), expected, atol=1e-3, rtol=0)
+        for name, value in sharded.parameters().items():
+            value.copy_(expected[name])
+        for allowed in (None, np.int32([2, 4, 6, 30])):
+            task = LinkPrediction(graph, graph.test, graph.test.weight, allowed)
+            np.testing.assert_array_equal(ranks_of(sharded, task), ranks_of(alone, task))
+    print("agreed")
