@@ -14,7 +14,7 @@ def skewed(rng, size, count):
 
 
 def write(path, triples, entities, relations, seed=0):
-    """A fifth of the triples reverse another, and a tenth close a path, so there are rules to find."""
+    """A fifth of the triples reverse another, and a tenth close a path, to give it rules."""
     rng, options = (
         np.random.default_rng(seed),
         csv.WriteOptions(delimiter="\t", quoting_style="none", include_header=False),

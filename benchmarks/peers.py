@@ -185,7 +185,7 @@ class PyG:
         return work
 
     def rank(self, name, batch, count):
-        """PyG ranks tails only, one query at a time, and does not filter: less work than the rest."""
+        """PyG ranks one tail query at a time and does not filter: less work than the rest."""
         if batch > 1 or (model := self.model(name)) is None:
             return None
         test = ids(self.graph.test.sample(count, 0))

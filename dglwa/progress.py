@@ -12,7 +12,7 @@ _LINE_SECONDS = 15
 
 
 @contextmanager
-def progress(stage: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
+def progress(stage: str, total: float, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yields `show(done, note="")`. It is silent unless the `dglwa` logger shows notices."""
     if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
         from rich import progress as bars

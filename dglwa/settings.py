@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dglwa.errors import InputError, unknown
 
 S = TypeVar("S", bound="Settings")
+
+
+def setting(default: Any, description: str, **bounds: Any) -> Any:
+    """A field. Its description is what the configuration page shows."""
+    return Field(default, description=description, **bounds)
 
 
 class Settings(BaseModel):
@@ -41,7 +46,7 @@ class Settings(BaseModel):
 
     @classmethod
     def dotted_fields(cls) -> dict[str, Any]:
-        fields = {}
+        fields: dict[str, Any] = {}
         for name, field in cls.model_fields.items():
             if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
                 fields |= {f"{name}.{k}": v for k, v in field.annotation.dotted_fields().items()}
@@ -79,7 +84,7 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def dotted(values: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         flat |= (
             {f"{key}.{k}": v for k, v in dotted(value).items()}

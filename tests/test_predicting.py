@@ -9,8 +9,8 @@ from helpers import QUICK, as_tuples, labelled, random_graph
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
-from dglwa.evaluation import weight_regressor
-from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
+from dglwa.evaluation import weight_features, weight_regressor
+from dglwa.evaluation.weight_features import WeightStatistics
 from dglwa.graph.negatives import corrupted
 from dglwa.graph.triples import FlatGraph
 from dglwa.run import predict
@@ -154,8 +154,8 @@ def test_ndcg_ranks_every_known_tail(trained):
 
 def test_training_features_never_see_their_own_fold():
     graph = random_graph(entities=12)
-    train, folds = graph.train, np.random.default_rng(0).integers(FOLDS, size=240)
-    features = WeightStatistics(graph.schema, train, train).features(train, folds, np.arange(240))
+    train, folds = graph.train, weight_features.folds(graph.schema, graph.train)
+    features = WeightStatistics(graph.schema, train, train).features(train, out_of_fold=True)
     for fold in range(3):
         others = WeightStatistics(graph.schema, train[folds != fold], train[folds != fold])
         np.testing.assert_allclose(

@@ -33,7 +33,7 @@ def small(seed):
 
 
 def brute_force(graph):
-    """{(head, shape, p, q): (counts, measures, groundings, body pairs)}, by trying every binding."""
+    """{(head, shape, p, q): (counts, measures, groundings, body pairs)}, from every binding."""
     facts, n, entities = (
         set(as_tuples(graph.train)),
         graph.schema.num_relations,
@@ -197,7 +197,8 @@ def test_written_rules_are_read_back_and_recounted(seed, tmp_path):
 def test_other_peoples_rules(tmp_path, caplog):
     schema, path = small(2).schema, tmp_path / "rules.txt"
     path.write_text(
-        "9\t3\t0.33\tr0(X,Y) <= r1(Y,X)\n9\t3\t0.33\tr0(X,Y) <= r1(A,X), r2(A,Y)\n9\t3\t0.33\tr0(X,e1) <= r1(X,A)\n"
+        "9\t3\t0.33\tr0(X,Y) <= r1(Y,X)\n9\t3\t0.33\tr0(X,Y) <= r1(A,X), "
+        "r2(A,Y)\n9\t3\t0.33\tr0(X,e1) <= r1(X,A)\n"
         "9\t3\t0.33\tr0(X,e1) <= \n9\t3\t0.33\tr0(X,Y) <= r1(X,A), r1(A,B), r1(B,Y)\n"
     )
     assert read_rules(path, schema)[BODY].tolist() == [(0, 0, 4, 4), (0, 1, 4, 2)]

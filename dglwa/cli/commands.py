@@ -83,7 +83,8 @@ def predict(args: Namespace) -> None:
     asked = _given(args, ("head", "relation", "tail"))
     if bool(asked) + bool(args.queries) + bool(args.triples) != 1:
         raise InputError(
-            "Give one of: --head or --tail, with --relation; --relation alone; --queries FILE; --triples FILE."
+            "Give one of: --head or --tail, with --relation; --relation alone; --queries FILE; "
+            "--triples FILE."
         )
     run, data = dglwa.load(args.run, args.device or "auto"), _given(args, DATA_FLAGS)
     options = _given(args, ("top", "share")) | _candidates(args)
@@ -157,7 +158,8 @@ def sweep(args: Namespace) -> None:
         args.out,
     )
     print(
-        f"Trial {best['trial']} is best, with validation WaMRR {best['wa_mrr']:.4f}. Its settings are in {Path(args.out, 'best.yaml')}."
+        f"Trial {best['trial']} is best, with validation WaMRR {best['wa_mrr']:.4f}. Its settings "
+        f"are in {Path(args.out, 'best.yaml')}."
     )
 
 

@@ -34,7 +34,10 @@ RULE_FLAGS = {
     "min_pca": "the least PCA confidence (0.1)",
     "max_length": "2 or 3 atoms, the head included (3)",
 }
-_DATA = "a file of triples, a folder of train, valid and test files, or demo, cn15k, nl27k, ppi5k, wn18, wn18rr, fb15k, fb15k-237"
+_DATA = (
+    "a file of triples, a folder of train, valid and test files, or demo, cn15k, nl27k, ppi5k, "
+    "wn18, wn18rr, fb15k, fb15k-237"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -57,7 +60,9 @@ def _switches(parser: Any, **flags: str) -> None:
 def build_parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="dglwa",
-        description="Weight-aware knowledge graph embeddings. Start with: dglwa train demo --out runs/demo",
+        description=(
+            "Weight-aware knowledge graph embeddings. Start with: dglwa train demo --out runs/demo"
+        ),
     )
     top.add_argument("--version", action="version", version=dglwa.__version__)
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")

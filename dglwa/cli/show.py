@@ -29,7 +29,8 @@ def metrics(splits: dict[str, Any]) -> str:
                 )
             )
             lines.append(
-                f"\nClean: the {found['clean']['triples']:,} of {found['triples']:,} triples that train holds neither directly nor reversed."
+                f"\nClean: the {found['clean']['triples']:,} of {found['triples']:,} triples that "
+                "train holds neither directly nor reversed."
             )
         lines += [f"{title}: {line}" for title, line in other_metrics(found).items()]
     return "\n".join(lines) or "There were no held-out triples to evaluate."
@@ -37,7 +38,8 @@ def metrics(splits: dict[str, Any]) -> str:
 
 def summary(found: dict[str, Any]) -> str:
     lines = [
-        f"{found['triples']:,} triples, {found['entities']:,} entities, {found['relations']:,} relations",
+        f"{found['triples']:,} triples, {found['entities']:,} entities, {found['relations']:,} "
+        "relations",
         *found["notes"],
         "Weight: " + ", ".join(f"{name} {value:g}" for name, value in found["weight"].items()),
         f"Degree: median {found['degree']['median']:g}, max {found['degree']['max']:,}",
@@ -79,13 +81,15 @@ def explanation(found: dict[str, Any], top: int) -> str:
     ]
     if not found["rules"]:
         lines.append(
-            "No rule infers it from the training triples, so its score rests on the embedding alone."
+            "No rule infers it from the training triples, so its score rests on the embedding "
+            "alone."
         )
     for rule in found["rules"][:top]:
         lines += [
             "",
             rule["rule"],
-            f"  PCA confidence {number(rule['pca'])}; right for {rule['support']:,} of {rule['body_size']:,} training pairs",
+            f"  PCA confidence {number(rule['pca'])}; right for {rule['support']:,} of "
+            f"{rule['body_size']:,} training pairs",
         ]
         lines += [
             "  because " + " and ".join(f"{_triple(atom)} [{atom['weight']:g}]" for atom in atoms)

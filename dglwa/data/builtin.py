@@ -26,37 +26,44 @@ SOURCES = {
     "cn15k": Source(
         f"{_UKGE}/cn15k",
         False,
-        "8bf2ecc8f34e7b3b544afc30abaac478 15b63ebd7428a262ad5fe869cc944208 29df4b8d24a3d89fc7c1032b9c508112",
+        "8bf2ecc8f34e7b3b544afc30abaac478 15b63ebd7428a262ad5fe869cc944208 "
+        "29df4b8d24a3d89fc7c1032b9c508112",
     ),
     "nl27k": Source(
         f"{_UKGE}/nl27k",
         False,
-        "d4ce775401d299074d98e046f13e7283 00177fa6b9f5cec18814ee599c02eae3 2ba17f29119688d93c9d29ab40f63b3e",
+        "d4ce775401d299074d98e046f13e7283 00177fa6b9f5cec18814ee599c02eae3 "
+        "2ba17f29119688d93c9d29ab40f63b3e",
     ),
     "ppi5k": Source(
         f"{_UKGE}/ppi5k",
         False,
-        "d8b54de3482c0d043118cbd05f2666cf 2bd094118f4be1f4f6d6a1d4707271c1 7e6e345f496ed9a0cc58b91d4877ddd6",
+        "d8b54de3482c0d043118cbd05f2666cf 2bd094118f4be1f4f6d6a1d4707271c1 "
+        "7e6e345f496ed9a0cc58b91d4877ddd6",
     ),
     "wn18": Source(
         f"{_FIGSHARE}/66192227",
         True,
-        "7d68324d293837ac165c3441a6c8b0eb f4f66fec0ca83b5ebe7ad7003404e61d b035247a8916c7ec3443fa949e1ff02c",
+        "7d68324d293837ac165c3441a6c8b0eb f4f66fec0ca83b5ebe7ad7003404e61d "
+        "b035247a8916c7ec3443fa949e1ff02c",
     ),
     "wn18rr": Source(
         f"{_FIGSHARE}/66192221",
         True,
-        "35e81af3ae233327c52a87f23b30ad3c 74a2ee9eca9a8d31f1a7d4d95b5e0887 2b45ba1ba436b9d4ff27f1d3511224c9",
+        "35e81af3ae233327c52a87f23b30ad3c 74a2ee9eca9a8d31f1a7d4d95b5e0887 "
+        "2b45ba1ba436b9d4ff27f1d3511224c9",
     ),
     "fb15k": Source(
         f"{_FIGSHARE}/66192239",
         True,
-        "5a87195e68d7797af00e137a7f6929f2 275835062bb86a86477a3c402d20b814 71098693b0efcfb8ac6cd61cf3a3b505",
+        "5a87195e68d7797af00e137a7f6929f2 275835062bb86a86477a3c402d20b814 "
+        "71098693b0efcfb8ac6cd61cf3a3b505",
     ),
     "fb15k-237": Source(
         f"{_FIGSHARE}/66193226",
         True,
-        "c05b87b9ac00f41901e016a2092d7837 6a94efd530e5f43fcf84f50bc6d37b69 f5bdf63db39f455dec0ed259bb6f8628",
+        "c05b87b9ac00f41901e016a2092d7837 6a94efd530e5f43fcf84f50bc6d37b69 "
+        "f5bdf63db39f455dec0ed259bb6f8628",
     ),
 }
 NAMES = ("demo", *SOURCES)

@@ -93,7 +93,8 @@ def by_name(header: Sequence[str], options: DataOptions, queries: bool = False) 
         and not {"relation", "weight"} & _requested(options).keys()
     ):
         raise InputError(
-            f"Is the column {spare[0]!r} the relation or the weight? Name it with --relation-column "
+            f"Is the column {spare[0]!r} the relation or the weight? Name it with "
+            "--relation-column "
             "or --weight-column, or pass --relation-column none to ignore it."
         )
     return found

@@ -35,7 +35,7 @@ def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
     return to_heterograph(flat)
 
 
-class BuiltinDataset(DGLDataset):  # type: ignore[misc]
+class BuiltinDataset(DGLDataset):
     """A built-in data set as a `DGLDataset` of one graph: `BuiltinDataset("nl27k")[0]`."""
 
     def __init__(self, name: str, transform: Any = None) -> None:

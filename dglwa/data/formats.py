@@ -12,7 +12,7 @@ from dglwa.data.rows import Rows
 from dglwa.data.text import lines, read_text
 from dglwa.errors import InputError
 
-_SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".nt": "ntriples"}
+_SUFFIXES: dict[str, Any] = {".parquet": "parquet", ".pq": "parquet", ".nt": "ntriples"}
 
 
 def read_rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
@@ -95,7 +95,7 @@ def _read_ntriples(path: Path, options: DataOptions) -> Rows:
     class Names(dict[str, BNode]):
         """Keeps each blank node's own name, which the parser would replace with a random one."""
 
-        def get(self, key: str, default: Any = None) -> BNode:  # type: ignore[override]
+        def get(self, key: str, default: Any = None) -> BNode:
             return BNode(f"_:{key}")
 
     class Sink:

@@ -1,7 +1,6 @@
 """From whatever the user has to a flat graph."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +51,12 @@ def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
         raise InputError("There are no training triples.")
     for name, triples in graph.splits.items():
         merged, _ = triples.merged(graph.schema, options.merge)
-        graph = replace(graph, **{name: merged})  # type: ignore[arg-type]
+        graph = graph.with_splits(**{name: merged})
         where = f" in {name}" if graph.is_split else ""
         if len(merged) < len(triples):
             graph = graph.noting(
-                f"Merged {len(triples) - len(merged):,} repeated rows{where}, with the {options.merge} weight."
+                f"Merged {len(triples) - len(merged):,} repeated rows{where}, with the "
+                f"{options.merge} weight."
             )
         if name != "train" and len(merged) and (count := unseen(graph, merged).sum()):
             graph = graph.noting(
@@ -88,7 +88,8 @@ def _split_files(folder: Path) -> dict[str, Path]:
         matches = exact or [p for p in files if words & set(re.split(r"[\W_]+", p.name.lower()))]
         if len(matches) > 1:
             raise InputError(
-                f"{folder} has several {split} files: {', '.join(p.name for p in matches)}. Keep one."
+                f"{folder} has several {split} files: {', '.join(p.name for p in matches)}. Keep "
+                "one."
             )
         if matches:
             found[split] = matches[0]
@@ -100,7 +101,8 @@ def _from_rows(sources: dict[str, Any], options: DataOptions) -> FlatGraph:
     weights = [rows.weights(options.decimal) for rows in parts.values()]
     if len({w is None for w in weights}) > 1:
         raise InputError(
-            "Some splits have weights and some have none. To ignore them all, pass --weight-column none."
+            "Some splits have weights and some have none. To ignore them all, pass --weight-column "
+            "none."
         )
     entities, ends = _encode(list(parts.values()), "head", "tail")
     relations, kinds = _encode(list(parts.values()), "relation")

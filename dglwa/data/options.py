@@ -2,40 +2,36 @@
 
 from typing import Literal
 
-from pydantic import Field
-
-from dglwa.settings import Settings
+from dglwa.settings import Settings, setting
 
 
 class DataOptions(Settings):
-    format: Literal["table", "parquet", "ntriples", "conceptnet"] | None = Field(
-        None, description="The kind of file. By default its name decides."
+    format: Literal["table", "parquet", "ntriples", "conceptnet"] | None = setting(
+        None, "The kind of file. By default its name decides."
     )
-    encoding: str = Field("utf-8", description="The encoding of a text file.")
-    separator: str | None = Field(
+    encoding: str = setting("utf-8", "The encoding of a text file.")
+    separator: str | None = setting(
         None,
+        "By default tab, comma, semicolon, bar or space, as the first lines show.",
         min_length=1,
         max_length=1,
-        description="By default tab, comma, semicolon, bar or space, as the first lines show.",
     )
-    decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark of weights. The other mark then separates thousands."
+    decimal: Literal[".", ","] | None = setting(
+        None, "The decimal mark of weights. The other mark then separates thousands."
     )
-    head_column: str | None = Field(None, description="A column's name, or its number from 1.")
-    relation_column: str | None = Field(None, description="Likewise, or `none`.")
-    tail_column: str | None = Field(None, description="Likewise.")
-    weight_column: str | None = Field(
-        None, description="Likewise, or `none`. For a DGL graph, the name of the edge feature."
+    head_column: str | None = setting(None, "A column's name, or its number from 1.")
+    relation_column: str | None = setting(None, "Likewise, or `none`.")
+    tail_column: str | None = setting(None, "Likewise.")
+    weight_column: str | None = setting(
+        None, "Likewise, or `none`. For a DGL graph, the name of the edge feature."
     )
-    merge: Literal["mean", "max", "sum"] = Field(
-        "mean", description="The weight of a triple that repeats within a split."
+    merge: Literal["mean", "max", "sum"] = setting(
+        "mean", "The weight of a triple that repeats within a split."
     )
-    scaling: Literal["auto", "max", "minmax", "log", "none"] = Field(
-        "auto", description="`auto` divides by the training maximum if that is above 1."
+    scaling: Literal["auto", "max", "minmax", "log", "none"] = setting(
+        "auto", "`auto` divides by the training maximum if that is above 1."
     )
-    valid: float = Field(0.1, ge=0, lt=0.5, description="The share held out for validation.")
-    test: float = Field(0.1, ge=0, lt=0.5, description="The share held out for testing.")
-    max_held_out: int = Field(
-        20_000, ge=1, description="The most triples that a split made here holds out."
-    )
-    relations: list[str] = Field([], description="Hold out and evaluate only these relations.")
+    valid: float = setting(0.1, "The share held out for validation.", ge=0, lt=0.5)
+    test: float = setting(0.1, "The share held out for testing.", ge=0, lt=0.5)
+    max_held_out: int = setting(20_000, "The most triples that a split made here holds out.", ge=1)
+    relations: list[str] = setting([], "Hold out and evaluate only these relations.")

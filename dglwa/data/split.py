@@ -29,7 +29,8 @@ def split_graph(
         for name, part in graph.splits.items():
             if name != "train" and (shared := np.isin(part.keys(schema), seen.keys(schema)).sum()):
                 graph = graph.noting(
-                    f"The earlier run trained on {shared:,} of the {name} triples, which flatters their figures."
+                    f"The earlier run trained on {shared:,} of the {name} triples, which flatters "
+                    "their figures."
                 )
         eligible = eligible[~np.isin(triples[eligible].keys(schema), seen_keys)]
     shares = [0 if len(graph.valid) else options.valid, 0 if graph.is_split else options.test]

@@ -88,8 +88,8 @@ def _layout(sample: list[str], options: DataOptions, queries: bool) -> _Layout:
                 return _Layout(separator, i + 1, row, width, columns.by_name(row, options, queries))
 
     # Labels often hold the later separators, and seldom the earlier.
-    separator = next((s for s in separators if usual_width(s) > 1), None)
-    if separator is None:
+    separator = next((s for s in separators if usual_width(s) > 1), "")
+    if not separator:
         raise InputError(
             "No tab, comma, semicolon, bar or space separates its columns. Pass --separator."
         )
@@ -133,7 +133,8 @@ def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
         for number, cells in data_lines():
             if len(cells) != layout.width:
                 raise InputError(
-                    f"{path}, line {number}: {len(cells)} columns where {layout.width} were expected: "
+                    f"{path}, line {number}: {len(cells)} columns where {layout.width} were "
+                    "expected: "
                     f"{layout.separator.join(cells)[:200]!r}"
                 ) from None
         raise InputError(f"{path}: {error}") from None

@@ -49,7 +49,7 @@ def probability(curve: np.ndarray, scores: np.ndarray, share: float) -> np.ndarr
 def reliability(
     true: np.ndarray, false: np.ndarray, share: float, bins: int = 10
 ) -> dict[str, Any]:
-    """Expected calibration error of probabilities, with the true ones weighted to make up `share`."""
+    """Expected calibration error, with the true triples weighted to make up `share`."""
     masses, stated = [], np.zeros(bins)
     for values, total in ((true, share), (false, 1 - share)):
         place = np.minimum((values * bins).astype(int), bins - 1)

@@ -1,32 +1,22 @@
 """The `evaluation` group of settings."""
 
-from pydantic import Field
-
 from dglwa.objectives.activation import Activation
+from dglwa.settings import setting
 
 
 class EvaluationOptions(Activation):
     """Its g is apart from training's, so that runs can be compared."""
 
-    candidates: list[str] = Field([], description="Rank against only these entities.")
-    k: int = Field(
-        100,
-        ge=1,
-        le=10_000,
-        description="Corrupted heads, and as many tails, for each classified triple.",
+    candidates: list[str] = setting([], "Rank against only these entities.")
+    k: int = setting(
+        100, "Corrupted heads, and as many tails, for each classified triple.", ge=1, le=10_000
     )
-    per_relation: bool = Field(
-        False, description="Give each relation its own classification threshold."
+    per_relation: bool = setting(False, "Give each relation its own classification threshold.")
+    strong: float = setting(
+        0.85, "A fact is strong above this scaled weight. Papers use 0.70 on PPI5K."
     )
-    strong: float = Field(
-        0.85, description="A fact is strong above this scaled weight. Papers use 0.70 on PPI5K."
+    with_false: bool = setting(
+        False, "Judge weights on as many corrupted triples too, at weight 0."
     )
-    with_false: bool = Field(
-        False, description="Judge weights on as many corrupted triples too, at weight 0."
-    )
-    share: float = Field(
-        0.01, gt=0, lt=1, description="The share of true triples that probabilities assume."
-    )
-    monitor: int = Field(
-        2000, ge=1, description="The validation triples that early stopping looks at."
-    )
+    share: float = setting(0.01, "The share of true triples that probabilities assume.", gt=0, lt=1)
+    monitor: int = setting(2000, "The validation triples that early stopping looks at.", ge=1)

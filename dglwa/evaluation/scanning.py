@@ -78,7 +78,8 @@ class TorchScanner:
 def _finite(values: Tensor, limit: float = _LARGEST) -> Tensor:
     if values.numel() and not all(abs(float(edge)) < limit for edge in values.aminmax()):
         raise InputError(
-            "The model has values that are not finite, so it cannot be scored. Try a lower learning_rate."
+            "The model has values that are not finite, so it cannot be scored. Try a lower "
+            "learning_rate."
         )
     return values
 

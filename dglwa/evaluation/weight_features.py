@@ -1,4 +1,4 @@
-"""What the training graph says of a triple's weight: statistics of the triples that it resembles."""
+"""What the training graph says of a triple's weight: statistics of the triples like it."""
 
 from collections.abc import Callable
 
@@ -32,39 +32,51 @@ class _Groups:
         powers = (None, weight, np.square(weight, dtype=float))
         self.sums = np.stack([np.bincount(group, p, len(self.keys) + 1) for p in powers], 1)
 
-    def __getitem__(self, keys: np.ndarray) -> np.ndarray:
+    def place(self, keys: np.ndarray) -> np.ndarray:
         order = np.argsort(keys)  # searching in order keeps to the cache
         place = np.empty(len(keys), np.int64)
         place[order] = locate(self.keys, keys[order])
-        return self.sums.take(place, 0)  # the last row holds zeros, for keys that are absent
+        return place
+
+    def __getitem__(self, keys: np.ndarray) -> np.ndarray:
+        return self.sums.take(self.place(keys), 0)  # the last row holds zeros, for absent keys
+
+
+def _relation(triples: Triples, schema: Schema) -> np.ndarray:
+    return triples.relation
+
+
+def folds(schema: Schema, triples: Triples) -> np.ndarray:
+    """A hash of each triple, so that any subset of the graph agrees on it."""
+    mixed = triples.keys(schema).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+    return (mixed >> np.uint64(40)).astype(np.int64) % FOLDS
 
 
 class WeightStatistics:
     """`triples` have scaled weights. `overall` is a fair sample, for statistics of relations."""
 
     def __init__(self, schema: Schema, triples: Triples, overall: Triples) -> None:
-        self.schema, self.triples = schema, triples
-        self.groups = [_Groups(key(triples, schema), triples.weight) for key in _KEYS]
-        self.relations = _Groups(overall.relation, overall.weight)
+        self.schema = schema
+        self.sources = [(_relation, overall), *((key, triples) for key in _KEYS)]
+        self.groups = [_Groups(key(part, schema), part.weight) for key, part in self.sources]
 
-    def features(
-        self, asked: Triples, folds: np.ndarray | None = None, rows: np.ndarray | None = None
-    ) -> np.ndarray:
-        """(features, triples). If `asked` is `triples[rows]`, each is blind to all of its own fold."""
-        columns = _describe(self.relations[asked.relation])
-        for key, groups in zip(_KEYS, self.groups, strict=True):
-            if folds is not None:
-                own = _Groups(
-                    np.searchsorted(groups.keys, key(self.triples, self.schema)) * FOLDS + folds,
-                    self.triples.weight,
-                )
-            for side in (asked, asked.reversed()):
+    def features(self, asked: Triples, out_of_fold: bool = False) -> np.ndarray:
+        """(features, triples). Out of fold, each triple is blind to all that share its fold."""
+        columns = []
+        for (key, part), groups in zip(self.sources, self.groups, strict=True):
+            if out_of_fold:
+                own = _Groups(self._in_fold(groups, key(part, self.schema), part), part.weight)
+            for side in (asked,) if key is _relation else (asked, asked.reversed()):
                 keys = key(side, self.schema)
                 sums = groups[keys]
-                if folds is not None:
-                    sums -= own[locate(groups.keys, keys) * FOLDS + folds[rows]]
-                columns += _describe(sums)
+                columns += _describe(
+                    sums - own[self._in_fold(groups, keys, asked)] if out_of_fold else sums
+                )
         return np.stack(columns)
+
+    def _in_fold(self, groups: _Groups, keys: np.ndarray, triples: Triples) -> np.ndarray:
+        return groups.place(keys) * FOLDS + folds(self.schema, triples)
 
     def known_weights(self, asked: Triples) -> tuple[np.ndarray, np.ndarray]:
         """Which triples are in training, and their weights there."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
+from dglwa.evaluation.weight_features import WeightStatistics
 from dglwa.graph.triples import Triples
 from dglwa.kernels.forest import ABREAST, Forest, add_forest
 from dglwa.kernels.threads import spread, thread_count
@@ -38,10 +38,7 @@ class WeightRegressor:
         axes = {"entity_axes": _principal_axes(some), "relation_axes": _principal_axes(relations)}
         self = cls(model, train, axes)
         asked = train.sample(_MOST_ROWS, seed)
-        statistics = self._statistics(asked)
-        keys = statistics.triples.keys(model.schema)
-        rows = np.flatnonzero(np.isin(keys, asked.keys(model.schema)))
-        features = statistics.features(asked, rng.integers(FOLDS, size=len(keys)), rows)
+        features = self._statistics(asked).features(asked, out_of_fold=True)
         trees = HistGradientBoostingRegressor(
             max_iter=200,
             max_depth=8,

@@ -76,7 +76,7 @@ def edges_of(graph: dgl.DGLGraph, weight: str = "weight") -> tuple[Schema, Tripl
     offsets = np.cumsum([0] + [graph.num_nodes(t) for t in graph.ntypes]).tolist()
     first = dict(zip(graph.ntypes, offsets, strict=False))
     schema = Schema(_labels(graph), list(graph.ntypes), offsets, list(graph.canonical_etypes))
-    ends = [(t, *graph.edges(etype=t)) for t in schema.edge_types]
+    ends: list[Any] = [(t, *graph.edges(etype=t)) for t in schema.edge_types]
     triples = Triples.of(
         torch.cat([u.cpu() + first[t[0]] for t, u, _ in ends]).numpy(),
         np.repeat(np.arange(len(ends)), [len(u) for _, u, _ in ends]),
@@ -86,7 +86,8 @@ def edges_of(graph: dgl.DGLGraph, weight: str = "weight") -> tuple[Schema, Tripl
     for i in np.flatnonzero(~(np.isfinite(triples.weight) & (triples.weight >= 0)))[:1]:
         relation = triples.relation[i]
         raise InputError(
-            f"Edge {i - np.searchsorted(triples.relation, relation)} of {schema.edge_types[relation]} "
+            f"Edge {i - np.searchsorted(triples.relation, relation)} of "
+            f"{schema.edge_types[relation]} "
             f"has weight {triples.weight[i]}. Weights must be finite and not negative."
         )
     return schema, triples
@@ -118,7 +119,7 @@ def training_edges(graph: dgl.DGLGraph) -> np.ndarray:
 
 
 def _labels(graph: dgl.DGLGraph) -> pa.Array:
-    """From `graph.labels`, or else node ids. If two types share a label, all become `type:label`."""
+    """From `graph.labels` or node ids. If two types share a label, all become `type:label`."""
     given: Any = getattr(graph, "labels", {})
     given = given if isinstance(given, dict) else {graph.ntypes[0]: given}
     parts = []

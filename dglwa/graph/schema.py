@@ -57,7 +57,7 @@ class Schema:
         number = {name: i for i, name in enumerate(self.node_types)}
         return np.array([number[t[side]] for side in (2, 0) for t in self.edge_types], np.int32)
 
-    def answer_range(self, directed: Any) -> tuple[np.ndarray, np.ndarray]:
+    def answer_range(self, directed: Any) -> tuple[Any, Any]:
         offsets = np.array(self.offsets, np.int32)
         return offsets[self.answer_types][directed], offsets[self.answer_types + 1][directed]
 

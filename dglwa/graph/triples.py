@@ -21,9 +21,9 @@ class Triples:
 
     @classmethod
     def of(cls, head: Any, relation: Any, tail: Any, weight: Any = None) -> "Triples":
-        ids = [np.require(x, np.int32, "CW") for x in (head, relation, tail)]
+        ids = [np.require(x, np.int32, ["C", "W"]) for x in (head, relation, tail)]
         weight = np.ones(len(ids[0]), np.float32) if weight is None else weight
-        return cls(ids[0], ids[1], ids[2], np.require(weight, np.float32, "CW"))
+        return cls(ids[0], ids[1], ids[2], np.require(weight, np.float32, ["C", "W"]))
 
     @classmethod
     def join(cls, parts: Iterable["Triples"]) -> "Triples":
@@ -113,6 +113,9 @@ class FlatGraph:
 
     def everything(self) -> Triples:
         return Triples.join(self.splits.values()) if self.is_split else self.train
+
+    def with_splits(self, **splits: Any) -> "FlatGraph":
+        return replace(self, **splits)
 
     def noting(self, *notes: str) -> "FlatGraph":
         return replace(self, notes=self.notes + notes)

@@ -105,7 +105,7 @@ def infer(
     for i in range(len(anchor)):
         if at + len(last) > len(ids):
             return i
-        x, used = anchor[i], np.int64(0)
+        x, used = anchor[i], 0
         low, high = runs.of_entity[x], runs.of_entity[x + 1]
         for run in range(low, high):
             run_of[runs.relation[run]] = run

@@ -224,12 +224,18 @@ def loss_gradients(
     coefficients: Coefficients,
     constants: Constants,
     scratch: Any,
+    part: Any,
 ) -> Any:
     """Replace the scores of examples `first`... by the gradients of the batch's mean loss.
 
     `offsets` are added to each row of negatives, once weighted. Returns the summed loss.
     """
-    (chain_pos, chain_neg, spare), k = scratch, len(offsets)
+    chain_pos, chain_neg, spare, k = (
+        scratch[0][part],
+        scratch[1][part],
+        scratch[2][part],
+        len(offsets),
+    )
     for i in range(len(pos)):
         factor = coefficients.negative[first + i]
         scores, chain = neg[i], chain_neg[i]
@@ -250,5 +256,5 @@ def loss_gradients(
     return loss
 
 
-def loss_scratch(rows: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.empty(rows, f32), np.empty((rows, k), f32), np.empty((2, rows * k), f32)
+def loss_scratch(parts: int, rows: int, k: int) -> tuple[np.ndarray, ...]:
+    return tuple(np.empty((parts, *shape), f32) for shape in ((rows,), (rows, k), (2, rows * k)))

@@ -125,7 +125,7 @@ def count_bodies(
                 has[runs.relation[run]] = x
         for i in range(count):
             body = reached[i]
-            size, run = np.int64(summed[body]), latest[body]
+            size, run = summed[body], latest[body]
             if run >= 0 and earlier[run] >= 0:  # several runs, which may overlap
                 sizes[body, 1] += size
                 size = 0 if exact else largest[body]

@@ -103,13 +103,23 @@ def train_batches(
                 mark_known(neg[i], own, known, first + i, MASKED)
 
         loss += loss_gradients(
-            plan, pos[:size], neg, offsets, first, size, coefficients, constants, scratch
+            plan,
+            pos[:size],
+            neg,
+            offsets,
+            first,
+            size,
+            coefficients,
+            constants,
+            scratch,
+            np.int64(0),
         )
 
         once = np.float32(1 / size)
         each = np.float32(0 if plan.shared else once / k)
         twice = np.float32(once + each * k)
-        used = relations_used = np.int64(0)
+        used: Any = np.int64(0)
+        relations_used = used
         for i in range(size):
             if not restless and pos[i] == 0 and k == 1 and neg[i, 0] == 0:
                 continue

@@ -77,6 +77,7 @@ def _example_gradients(
             coefficients,
             constants,
             scratch,
+            part,
         )
         for j in range(0, k, DEPTH):
             for d in range(0, width, LANES):
@@ -139,7 +140,7 @@ class SharedProducts:
             entity_slopes=aligned_zeros(2 * batch_size + k, width),
             relation_slopes=aligned_zeros(batch_size, plan.relation.width),
         )
-        self.scratch = [loss_scratch(BLOCK, k) for _ in range(thread_count())]
+        self.scratch = loss_scratch(thread_count(), BLOCK, k)
 
     def gradients(
         self,
@@ -157,8 +158,8 @@ class SharedProducts:
         plan, buffers, count, k = self.plan, self.buffers, len(examples.anchor), len(negatives)
         buffers.keys[:k, : plan.entity.width] = entities[rows]
         fill_panels(entities, rows, buffers.panels, 0, 1)
-        inputs = (plan, entities, relations, examples, negatives, *objective, buffers)
-        spread(lambda part, parts: _example_gradients(*inputs, self.scratch[part], part, parts))
+        inputs: Any = (plan, entities, relations, examples, negatives, *objective, buffers)
+        spread(_example_gradients, *inputs, self.scratch)
         spread(_negative_gradients, plan, count, k, buffers)
         loss = float(buffers.losses[: -(-count // BLOCK)].sum())
         return loss, buffers.entity_slopes[: 2 * count + k], buffers.relation_slopes[:count]

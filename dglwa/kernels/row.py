@@ -130,7 +130,7 @@ def _define(
     result: Callable[[RowType], Any],
     emit: Callable[..., Any],
 ) -> None:
-    """Teach Numba `function` on rows of one type. `emit` gets that type and each argument's vectors."""
+    """Teach Numba `function` on rows of one type. `emit` gets it and each argument's vectors."""
 
     def typer(*kinds: types.Type) -> Any:
         rows = {kind for kind in kinds if isinstance(kind, RowType)}

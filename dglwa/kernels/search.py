@@ -68,7 +68,7 @@ def group_rows(groups: np.ndarray) -> list[np.ndarray]:
 
 
 @inline
-def lower_bound(values: np.ndarray, start: int, stop: int, wanted: Any) -> int:
+def lower_bound(values: np.ndarray, start: Any, stop: int, wanted: Any) -> int:
     """The first position in `values[start:stop]` that holds `wanted` or more."""
     at, size = np.int64(start), np.int64(stop - start)
     while size > 0:

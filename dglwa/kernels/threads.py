@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 def thread_count() -> int:
     """`NUMBA_NUM_THREADS`, or else the cores that this process may use."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 @cache

@@ -46,7 +46,7 @@ def as_examples(
 def oriented_scores(
     scorer: Scorer, anchor: Tensor, r: Tensor, flipped: np.ndarray, answers: Tensor
 ) -> Tensor:
-    """The message function, with the ends swapped in flipped rows: (n, 1, .) and (n, k, .) to (n, k)."""
+    """The message function on (n, 1, d) and (n, k, d), with the ends swapped in flipped rows."""
     if not flipped.any():
         return scorer.score(anchor, r, answers)
     swap = torch.from_numpy(flipped).to(r.device)[:, None, None]

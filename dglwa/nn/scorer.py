@@ -86,6 +86,10 @@ class Scorer(nn.Module):
         self.reset_entities(self.relation)
         self.relation.copy_(nn.functional.normalize(self.relation, dim=-1))
 
+    def start_small(self, scale: float) -> None:
+        """Reset the relations to go with entities that are normal values of this size."""
+        nn.init.normal_(self.relation, std=scale)
+
     def message(self, edges: EdgeBatch) -> dict[str, Tensor]:
         """The message function. It reads `h` on both ends and `r` on the edge."""
         r = edges.data["r"]

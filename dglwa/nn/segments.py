@@ -71,7 +71,7 @@ def relational_sum(
     ):
         return _RelationalSum.apply(
             feat, relation, factor, *ends(g, feat.device), etypes, g.num_dst_nodes()
-        )  # type: ignore[no-untyped-call]
+        )
     return weighted_sum(g, feat, relation[etypes] * factor[:, None])
 
 

@@ -4,19 +4,17 @@ import math
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from dglwa.errors import InputError
-from dglwa.settings import Settings
+from dglwa.settings import Settings, setting
 
 
 class Activation(Settings):
-    activation: Literal["linear", "static", "dynamic"] = Field(
-        "static",
-        description="g(w) is `slope * w`, `base ** w`, or `(base + (epoch + 3) / (epoch + 2)) ** w`.",
+    activation: Literal["linear", "static", "dynamic"] = setting(
+        "static", "g(w) is `slope * w`, `base ** w`, or `(base + (epoch + 3) / (epoch + 2)) ** w`."
     )
-    base: float = Field(math.e, ge=0, description="The base of a static or dynamic g.")
-    slope: float = Field(1.0, gt=0, description="The slope of a linear g.")
+    base: float = setting(math.e, "The base of a static or dynamic g.", ge=0)
+    slope: float = setting(1.0, "The slope of a linear g.", gt=0)
 
     def g(self, weights: np.ndarray, epoch: int = 1) -> np.ndarray:
         if self.activation == "linear":

@@ -2,43 +2,40 @@
 
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field
 from torch import Tensor, nn
 
 from dglwa.kernels import losses as fused
 from dglwa.objectives.weighting import Weighting
 from dglwa.registry import Registry, import_all
+from dglwa.settings import setting
 
 LOSSES: Registry["Loss"] = Registry("loss")
 
 
 class Objective(Weighting):
-    loss: str = Field(
-        "softmax",
-        description="margin, softplus, softmax, adversarial, logistic or rectified (UKGE's two).",
+    loss: str = setting(
+        "softmax", "margin, softplus, softmax, adversarial, logistic or rectified (UKGE's two)."
     )
-    margin: float = Field(1.0, ge=0, description="Of the margin and adversarial losses.")
-    pairing: Literal["own", "all"] = Field(
+    margin: float = setting(1.0, "Of the margin and adversarial losses.", ge=0)
+    pairing: Literal["own", "all"] = setting(
         "own",
-        description="The margin loss compares a positive with its own negatives, or with all in the batch.",
+        "The margin loss compares a positive with its own negatives, or with all in the batch.",
     )
-    temperature: float = Field(
-        1.0, gt=0, description="How sharply the adversarial loss favours hard negatives."
+    temperature: float = setting(
+        1.0, "How sharply the adversarial loss favours hard negatives.", gt=0
     )
-    sigmoid: bool = Field(False, description="Train on the sigmoid of the score, as HolE-RW does.")
-    penalty: Literal["none", "n3", "l2", "norm", "length"] = Field(
-        "none", description="On entities."
+    sigmoid: bool = setting(False, "Train on the sigmoid of the score, as HolE-RW does.")
+    penalty: Literal["none", "n3", "l2", "norm", "length"] = setting("none", "On entities.")
+    penalty_weight: float = setting(0.0, "Its strength.", ge=0)
+    relation_penalty: Literal["none", "n3", "l2", "norm", "orthogonal"] = setting(
+        "none", "By default as `penalty`."
     )
-    penalty_weight: float = Field(0.0, ge=0, description="Its strength.")
-    relation_penalty: Literal["none", "n3", "l2", "norm", "orthogonal"] = Field(
-        "none", description="By default as `penalty`."
+    relation_penalty_weight: float = setting(0.0, "By default as `penalty_weight`.", ge=0)
+    constraint: Literal["none", "unit", "ball"] = setting(
+        "none", "After each step, entities get unit length, or at most that."
     )
-    relation_penalty_weight: float = Field(0.0, ge=0, description="By default as `penalty_weight`.")
-    constraint: Literal["none", "unit", "ball"] = Field(
-        "none", description="After each step, entities get unit length, or at most that."
-    )
-    relation_constraint: Literal["none", "unit", "ball", "normal"] = Field(
-        "none", description="Likewise; `normal` is for TransH's normals."
+    relation_constraint: Literal["none", "unit", "ball", "normal"] = setting(
+        "none", "Likewise; `normal` is for TransH's normals."
     )
 
     @property

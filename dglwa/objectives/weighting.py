@@ -8,21 +8,19 @@ from pydantic import Field
 from dglwa.errors import InputError
 from dglwa.kernels.losses import Coefficients
 from dglwa.objectives.activation import Activation
+from dglwa.settings import setting
 
 
 class Weighting(Activation):
-    weighting: Literal["none", "sample", "waext", "rw", "focuse"] = Field(
-        "sample", description="How weights enter the loss. `none` if the graph has none."
+    weighting: Literal["none", "sample", "waext", "rw", "focuse"] = setting(
+        "sample", "How weights enter the loss. `none` if the graph has none."
     )
-    negative_weight: Literal["mean", "1-mean", "own"] | Annotated[float, Field(ge=0)] = Field(
-        "own",
-        description="WaExt's w': a number, the mean weight, 1 less that, or the positive's own.",
+    negative_weight: Literal["mean", "1-mean", "own"] | Annotated[float, Field(ge=0)] = setting(
+        "own", "WaExt's w': a number, the mean weight, 1 less that, or the positive's own."
     )
-    beta: float = Field(0.0, ge=0, le=1, description="FocusE's beta, or where its fall ends.")
-    beta_epochs: int = Field(0, ge=0, description="The epochs over which beta falls from 1.")
-    shift: float = Field(
-        0.0, description="Added inside FocusE's softplus. AmpliGraph uses 9.21, ln 9999."
-    )
+    beta: float = setting(0.0, "FocusE's beta, or where its fall ends.", ge=0, le=1)
+    beta_epochs: int = setting(0, "The epochs over which beta falls from 1.", ge=0)
+    shift: float = setting(0.0, "Added inside FocusE's softplus. AmpliGraph uses 9.21, ln 9999.")
 
     def coefficients(self, weights: np.ndarray, mean: float, epoch: int) -> Coefficients:
         """For scaled `weights`, given the training set's mean."""
@@ -73,7 +71,8 @@ class Weighting(Activation):
         factors = self.coefficients(extremes, float(weights.mean()), epoch=1 + self.beta_epochs)
         if factors.negative.max() <= 0:
             raise InputError(
-                "g(w') is not above 0, so negatives would get no gradient. Change negative_weight or the activation."
+                "g(w') is not above 0, so negatives would get no gradient. Change negative_weight "
+                "or the activation."
             )
         if factors.loss.max() <= 0:
             raise InputError(
@@ -84,8 +83,14 @@ class Weighting(Activation):
         return {
             "none": "Weights do not scale the loss.",
             "sample": f"Each triple's loss is multiplied by g(w) = {self.formula()}.",
-            "waext": f"WaExt: scores are multiplied by g(w) = {self.formula()}, with w' = {self.negative_weight}.",
-            "rw": f"RW: a triple's score and its negatives' are multiplied by g(w) = {self.formula()}.",
+            "waext": (
+                f"WaExt: scores are multiplied by g(w) = {self.formula()}, with w' = "
+                f"{self.negative_weight}."
+            ),
+            "rw": (
+                "RW: a triple's score and its negatives' are multiplied by g(w) = "
+                f"{self.formula()}."
+            ),
             "focuse": f"FocusE, with beta = {self.beta:g}"
             + (
                 f" after falling from 1 over {self.beta_epochs} epochs."

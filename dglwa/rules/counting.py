@@ -89,14 +89,15 @@ def supported(
             tables += found
             if (candidates := candidates + sum(map(len, found))) > MAX_CANDIDATES:
                 raise TooMuchWork(
-                    f"More than {MAX_CANDIDATES:,} rules have enough support. Raise rules.min_support or rules.min_head_coverage."
+                    f"More than {MAX_CANDIDATES:,} rules have enough support. Raise "
+                    "rules.min_support or rules.min_head_coverage."
                 )
             show(done := done + index.sizes[head])
     return np.concatenate(tables)
 
 
 def size_bodies(index: JoinIndex, table: np.ndarray, exact: bool) -> np.ndarray:
-    """Fill in the sizes of the rules, or lower bounds. Returns each one's share of an exact count's steps."""
+    """Fill in the rules' sizes, or lower bounds. Returns the steps to count each exactly."""
     schema, directed, pairs = index.schema, 2 * index.schema.num_relations, index.pairs
     runs_of = index.runs_of_relation
     ends = np.array([len(runs) for runs in runs_of])

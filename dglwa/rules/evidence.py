@@ -41,7 +41,7 @@ class Evidence:
         _, first, place = np.unique(schema.key(anchor, directed), True, True)
         room = 2 * schema.num_entities + (1 << 18)
 
-        def answer(rows: np.ndarray, scratch: Any) -> list[tuple[np.ndarray, ...]]:
+        def answer(rows: np.ndarray, scratch: Any) -> list[Any]:
             *state, ids, values = scratch
             found = []
             while len(rows):

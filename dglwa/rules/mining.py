@@ -29,7 +29,7 @@ def read_index(source: Any, data: dict[str, Any] | None) -> JoinIndex:
 
 
 def mine_rules(source: Any, data: dict[str, Any] | None = None, **options: Any) -> Rules:
-    """The rules of a graph's training triples. `options` are `rules` settings, `data` the others."""
+    """The rules of a graph's training triples. `options` are the `rules` settings."""
     parsed = RuleOptions.parse(options)
     return find_rules(read_index(source, data), parsed)
 
@@ -51,7 +51,8 @@ def _mine(index: JoinIndex, options: RuleOptions) -> np.ndarray:
     heads = np.flatnonzero(index.sizes >= options.min_head_size)
     if 2 * len(heads) < np.count_nonzero(index.sizes):
         log.info(
-            "%d of %d relations have under %d triples, so no rule concludes them. Lower rules.min_head_size to include them.",
+            "%d of %d relations have under %d triples, so no rule concludes them. Lower "
+            "rules.min_head_size to include them.",
             schema.num_relations - len(heads),
             schema.num_relations,
             options.min_head_size,

@@ -2,34 +2,25 @@
 
 from typing import Literal
 
-from pydantic import Field
-
-from dglwa.settings import Settings
+from dglwa.settings import Settings, setting
 
 
 class RuleOptions(Settings):
-    measure: Literal["freq", "hc", "cwa", "pca"] = Field(
-        "pca", description="What weighs the inference graph's edges."
+    measure: Literal["freq", "hc", "cwa", "pca"] = setting(
+        "pca", "What weighs the inference graph's edges."
     )
-    file: str | None = Field(None, description="Use these AMIE or AnyBURL rules, and mine none.")
-    min_head_size: int = Field(100, ge=1, description="The fewest triples of a head relation.")
-    min_head_coverage: float = Field(
-        0.01, ge=0, le=1, description="The least support, as a share of those."
+    file: str | None = setting(None, "Use these AMIE or AnyBURL rules, and mine none.")
+    min_head_size: int = setting(100, "The fewest triples of a head relation.", ge=1)
+    min_head_coverage: float = setting(0.01, "The least support, as a share of those.", ge=0, le=1)
+    min_support: int = setting(1, "The least support.", ge=1)
+    min_pca: float = setting(0.1, "The least PCA confidence.", ge=0, le=1)
+    min_confidence: float = setting(0.0, "The least standard confidence.", ge=0, le=1)
+    max_length: int = setting(3, "The most atoms, the head included.", ge=2, le=3)
+    max_steps: float = setting(5e10, "Refuse a stage of mining that needs more join steps.", gt=0)
+    max_edges: int = setting(
+        400_000_000, "Refuse a larger inference graph. An edge takes 12 bytes.", ge=1, lt=2**31
     )
-    min_support: int = Field(1, ge=1, description="The least support.")
-    min_pca: float = Field(0.1, ge=0, le=1, description="The least PCA confidence.")
-    min_confidence: float = Field(0.0, ge=0, le=1, description="The least standard confidence.")
-    max_length: int = Field(3, ge=2, le=3, description="The most atoms, the head included.")
-    max_steps: float = Field(
-        5e10, gt=0, description="Refuse a stage of mining that needs more join steps."
-    )
-    max_edges: int = Field(
-        400_000_000,
-        ge=1,
-        lt=2**31,
-        description="Refuse a larger inference graph. An edge takes 12 bytes.",
-    )
-    damping: float = Field(0.85, gt=0, lt=1, description="Of PageRank.")
-    tolerance: float = Field(
-        1e-5, gt=0, description="PageRank stops when no rank changes by a larger share of itself."
+    damping: float = setting(0.85, "Of PageRank.", gt=0, lt=1)
+    tolerance: float = setting(
+        1e-5, "PageRank stops when no rank changes by a larger share of itself.", gt=0
     )

@@ -17,7 +17,7 @@ def pagerank(graph: dgl.DGLGraph, damping: float = 0.85, tolerance: float = 1e-5
 
     It stops once no rank changes by more than `tolerance` of itself.
     """
-    # NumPy does the arithmetic between passes: torch's idle threads would fight DGL's for the cores.
+    # NumPy does the arithmetic between passes: torch's idle threads would fight DGL's.
     out, rank = graph.ndata["out"].numpy(), np.ones(graph.num_nodes())
     share = np.divide(damping, out, out=np.zeros(len(out)), where=out > 0)
     # By then the change has surely fallen below the tolerance, or into float32's rounding.
@@ -37,7 +37,7 @@ def pagerank(graph: dgl.DGLGraph, damping: float = 0.85, tolerance: float = 1e-5
 
 @contextmanager
 def _plain_loops() -> Iterator[None]:
-    """DGL's libxsmm path re-blocks the graph on every call, which one-float messages never repay."""
+    """DGL's libxsmm path re-blocks the graph on every call, which one float never repays."""
     before = dgl.is_libxsmm_enabled()
     dgl.use_libxsmm(False)
     try:

@@ -24,7 +24,10 @@ FIELDS = np.dtype(
         ]
     ]
 )
-AMIE_COLUMNS = "Rule\tHead Coverage\tStandard Confidence\tPca Confidence\tSupport\tBody Size\tPca Body Size\tFunctional Variable"
+AMIE_COLUMNS = (
+    "Rule\tHead Coverage\tStandard Confidence\tPca Confidence\tSupport\tBody Size\tPca Body "
+    "Size\tFunctional Variable"
+)
 
 
 def from_other_end(schema: Schema, table: np.ndarray) -> np.ndarray:
@@ -102,5 +105,6 @@ class Rules:
             for text, hc, cwa, pca, freq, (support, body, pca_body, by_object) in zip(
                 self.texts(), *measures, counts, strict=True
             ):
-                row = f"{text}\t{hc:.6f}\t{cwa:.6f}\t{pca:.6f}\t{support}\t{body}\t{pca_body}\t{-1 - by_object}"
+                row = f"{text}\t{hc:.6f}\t{cwa:.6f}\t{pca:.6f}"
+                row += f"\t{support}\t{body}\t{pca_body}\t{-1 - by_object}"
                 file.write(f"{row}\t{freq:.6g}\n" if frequency else f"{row}\n")

@@ -64,7 +64,7 @@ def inference_graph(graph: dgl.DGLGraph, measure: str = "pca", **options: Any) -
     return inferences
 
 
-class RuleWeights(dgl.transforms.BaseTransform):  # type: ignore[misc]
+class RuleWeights(dgl.transforms.BaseTransform):
     """Returns a copy of a graph whose `edata["weight"]` comes from its own rules.
 
     Only training edges are used; held-out ones get the rule weight 1. The factors are kept as

@@ -24,7 +24,8 @@ def save_checkpoint(folder: RunFolder, learner: Learner, state: State) -> None:
         )
     )[0]:
         raise InputError(
-            f"Training diverged by epoch {state.epoch}: its values are not finite. Lower the learning_rate."
+            f"Training diverged by epoch {state.epoch}: its values are not finite. Lower the "
+            "learning_rate."
         )
     facts = {
         field.name: getattr(state, field.name) for field in fields(state) if field.name != "best"
@@ -44,7 +45,8 @@ def load_checkpoint(folder: RunFolder, learner: Learner) -> State:
     for name, tensor in (learner.parameters() | learner.moments()).items():
         if name not in arrays or arrays[name].shape != tensor.shape:
             raise InputError(
-                f"The run {folder.path} is damaged: its checkpoint does not fit its settings, at {name}."
+                f"The run {folder.path} is damaged: its checkpoint does not fit its settings, at "
+                f"{name}."
             )
         tensor.copy_(torch.from_numpy(arrays.pop(name)))
     learner.step = facts["step"]

@@ -30,7 +30,7 @@ def check_combination(config: Config, team: Team) -> None:
         return bool(getattr(config, name) != Config.model_fields[name].default)
 
     faults = {
-        f"{name} has no effect with weighting = {config.weighting}; it belongs to {' or '.join(schemes)}.": (
+        f"{name} has no effect with weighting = {config.weighting}.": (
             changed(name) and config.weighting not in schemes
         )
         for name, schemes in _USED_BY.items()
@@ -49,7 +49,7 @@ def check_combination(config: Config, team: Team) -> None:
             config.pairing == "all" and (config.loss != "margin" or config.shared)
         ),
         "negatives = all needs shared = true.": config.negatives == "all" and not config.shared,
-        "Shared negatives corrupt both sides, so sampler = bernoulli needs shared = false.": config.shared
+        "sampler = bernoulli needs shared = false.": config.shared
         and config.sampler == "bernoulli",
         "popular needs the softmax loss over shared negatives.": changed("popular")
         and not (config.shared and config.loss == "softmax"),
@@ -86,7 +86,7 @@ def check_memory(config: Config, entities: int, relations: int, triples: int, te
     scorer.dim, scorer.in_feats = config.dim, config.dim * (1 + scorer.is_complex)
     width, relation_width = scorer.in_feats, scorer.relation_feats()
     if (
-        "normal" == config.relation_constraint or config.relation_penalty == "orthogonal"
+        config.relation_constraint == "normal" or config.relation_penalty == "orthogonal"
     ) and relation_width != 2 * width:
         raise InputError(
             "relation_constraint = normal and relation_penalty = orthogonal are for TransH."
@@ -120,6 +120,7 @@ def check_memory(config: Config, entities: int, relations: int, triples: int, te
             else "Lower --batch-size or --negatives."
         )
         raise InputError(
-            f"Training {entities:,} entities at dimension {config.dim} needs about {needed / 1e9:,.1f} GB, "
+            f"Training {entities:,} entities at dimension {config.dim} needs about "
+            f"{needed / 1e9:,.1f} GB, "
             f"and {device} has {limit / 1e9:,.1f} GB. {remedy}"
         )

@@ -8,24 +8,20 @@ from pydantic import Field
 from dglwa.data.options import DataOptions
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.rules.options import RuleOptions
+from dglwa.settings import setting
 from dglwa.training.options import TrainingOptions
 
 
 class Config(TrainingOptions):
-    weights: Literal["given", "rules", "product"] = Field(
-        "given",
-        description="Train on the graph's own weights, on rule-supported ones, or on their product.",
+    weights: Literal["given", "rules", "product"] = setting(
+        "given", "Train on the graph's own weights, on rule-supported ones, or on their product."
     )
-    warm_start: str | None = Field(
-        None, description="A run whose vectors start off the labels that it shares with this graph."
+    warm_start: str | None = setting(
+        None, "A run whose vectors start off the labels that it shares with this graph."
     )
-    blend: bool = Field(
-        True, description="After training, mine rules and blend them with the embedding."
-    )
-    calibrate: bool = Field(
-        True, description="After training, fit probabilities and judge classification."
-    )
-    estimate_weights: bool = Field(True, description="After training, fit the weight regressor.")
+    blend: bool = setting(True, "After training, mine rules and blend them with the embedding.")
+    calibrate: bool = setting(True, "After training, fit probabilities and judge classification.")
+    estimate_weights: bool = setting(True, "After training, fit the weight regressor.")
     data: DataOptions = Field(default_factory=DataOptions)
     rules: RuleOptions = Field(default_factory=RuleOptions)
     evaluation: EvaluationOptions = Field(default_factory=EvaluationOptions)

@@ -8,7 +8,7 @@ import torch
 
 from dglwa.data.scaling import Scaling
 from dglwa.graph.triples import FlatGraph
-from dglwa.nn.comparators import Dot
+from dglwa.nn.comparators import L2, Dot, SquaredL2
 from dglwa.nn.scorer import SCORERS, Scorer
 from dglwa.objectives.loss import LOSSES
 from dglwa.run.config import Config
@@ -54,7 +54,11 @@ def with_defaults(asked: Config, graph: FlatGraph) -> Config:
         scale = float(asked.g(weights).mean()) if values["weighting"] == "sample" else 1
         strength = scale * np.clip(0.03 * (10_000 / size) ** 0.55, 0.007, 0.03)
         default(penalty_weight=float(f"{strength:.2g}") * (values["penalty"] != "none"))
-    elif not asked.encoder and not scorer.is_complex and not many:
+    elif asked.encoder or many:
+        default(init_scale=0.1 if asked.encoder else 0.01)
+        if isinstance(scorer.comparator, L2 | SquaredL2) and not asked.encoder:
+            default(optimizer="adagrad")
+    elif not scorer.is_complex:
         default(constraint="unit")
     if values.get("penalty", "none") != "none":
         default(penalty_weight=0.01)
@@ -73,7 +77,7 @@ def with_defaults(asked: Config, graph: FlatGraph) -> Config:
     default(optimizer="adam")
     rates = {
         "adagrad": 0.1,
-        "adam": 0.01 if asked.encoder else 0.005,
+        "adam": 0.01 if asked.encoder else 0.002 if many else 0.005,
         "sgd": 0.01 * values["batch_size"],
     }
     default(

@@ -31,12 +31,13 @@ def explain(run: Trained, triple: Triples, examples: int) -> dict[str, Any]:
             "weight": weight,
         }
 
-    found, (pca, cwa) = [], (rules.measure(name) for name in ("pca", "cwa"))
+    found: list[dict[str, Any]] = []
+    pca, cwa = (rules.measure(name) for name in ("pca", "cwa"))
     for row, atoms in groundings(run.index, rules, head, relation, tail).items():
         keys = np.stack([part.keys(schema) for part in atoms], 1)
         # A triple is no reason for itself.
-        usable = np.flatnonzero((keys != triple.keys(schema)).all(1))
-        heaviest = sorted(usable, key=lambda i: -min(weight_of[key] for key in keys[i].tolist()))  # noqa: B023
+        usable = np.flatnonzero((keys != triple.keys(schema)).all(1)).tolist()
+        heaviest = sorted(usable, key=lambda i: -min(weight_of[key] for key in keys[i].tolist()))
         if heaviest:
             found.append(
                 {

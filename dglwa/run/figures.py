@@ -26,7 +26,7 @@ _STYLE: Any = {
 
 
 def draw(plot: Callable[..., None], subject: Any) -> str | None:
-    """A data URL, or None if there was nothing to plot. As an image, no label in it can be markup."""
+    """A data URL, or None if there is nothing to plot. In an image no label can be markup."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure((4.4, 3), layout="constrained")
         axes = figure.subplots()

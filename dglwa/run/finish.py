@@ -65,7 +65,8 @@ def _mine(run: Trained) -> None:
     try:
         if unasked and len(run.flat.train) > _UNASKED_TRIPLES:
             raise TooMuchWork(
-                f"The graph has over {_UNASKED_TRIPLES:,} triples. Raise rules.max_steps to mine it."
+                f"The graph has over {_UNASKED_TRIPLES:,} triples. Raise rules.max_steps to mine "
+                "it."
             )
         options = options.model_copy(update={"max_steps": _UNASKED_STEPS}) if unasked else options
         run.arrays["rules"] = rules_as_array(find_rules(run.index, options))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from dglwa.settings import merge, read_yaml
 from dglwa.training.learner import Learner
 from dglwa.training.loop import State, train
 from dglwa.training.sampler import Sampler
-from dglwa.training.sharded_ranking import ranks_of
+from dglwa.training.sharded_ranking import measure, ranks_of
 from dglwa.training.team import Team, joined_team
 
 
@@ -123,20 +124,19 @@ def train_setup(
                 f"This run is already past epoch {config.epochs}. `epochs` counts from its start."
             )
         log.info("Resuming after %d epochs.", state.epoch - 1)
-    if folder and team.rank == 0:
-        _ = (
-            folder.write_config(config)
-            if resuming
-            else folder.write_start(config, setup.flat, setup.scaling, setup.arrays, setup.facts)
-        )
+    if folder and team.rank == 0 and resuming:
+        folder.write_config(config)
+    elif folder and team.rank == 0:
+        folder.write_start(config, setup.flat, setup.scaling, setup.arrays, setup.facts)
 
-    watched = evaluated(setup.flat, config, "valid").sample(config.evaluation.monitor, config.seed)
-    task = (
-        link_task(setup.flat, setup.scaling, watched, config.evaluation) if len(watched) else None
-    )
-    validate = task and (lambda learner: task.both(ranks_of(learner, task).filtered))
-    steps, save = learner.step, folder and (lambda: save_checkpoint(folder, learner, state))
-    best_epoch = train(learner, sampler, state, validate, save or (lambda: None), on_validation)
+    validate, steps = None, learner.step
+    if len(valid := evaluated(setup.flat, config, "valid")):
+        watched = valid.sample(config.evaluation.monitor, config.seed)
+        validate = partial(
+            measure, link_task(setup.flat, setup.scaling, watched, config.evaluation)
+        )
+    save = partial(save_checkpoint, folder, learner, state) if folder else lambda: None
+    best_epoch = train(learner, sampler, state, validate, save, on_validation)
     log.info("Kept epoch %d of %d, after %.0f s.", best_epoch, state.epoch - 1, state.seconds)
     facts = {
         "history": state.history,
@@ -177,7 +177,8 @@ def _conclude(
             return None
         if 4 * team.size * arrays["entities"].nbytes > memory_limit():
             log.warning(
-                "The entity table is too large for one machine, so the run has no blend, probabilities or weights."
+                "The entity table is too large for one machine, so the run has no blend, "
+                "probabilities or weights."
             )
             folder.write_json("metrics.json", facts["metrics"])
             return None

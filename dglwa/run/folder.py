@@ -60,14 +60,17 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.safetensors").exists()
 
+    def _is_run(self) -> bool:
+        """Other tools write a `run.json` too, and their folders must not be written over."""
+        marker = self.path / "run.json"
+        return self.has("graph") or (marker.is_file() and b'"dglwa"' in marker.read_bytes())
+
     @contextmanager
     def claimed(self, resume: bool) -> Iterator[None]:
         """Hold the folder for writing, unless that could cost the user something."""
-        if self.path.exists() and not (self.path / "run.json").exists():
-            if not self.path.is_dir() or any(
-                not p.name.startswith(".") for p in self.path.iterdir()
-            ):
-                raise InputError(f"{self.path} exists and is not a run. Choose another --out.")
+        occupied = self.path.is_file() or any(self.path.glob("[!.]*"))
+        if occupied and not self._is_run():
+            raise InputError(f"{self.path} exists and is not a run. Choose another --out.")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / ".lock").acquire(timeout=0)
@@ -78,11 +81,13 @@ class RunFolder:
         with lock:
             if not resume and (self.has("checkpoint") or self.has("model")):
                 raise InputError(
-                    f"{self.path} already holds a run. Continue it with --resume, or choose another --out."
+                    f"{self.path} already holds a run. Continue it with --resume, or choose "
+                    "another --out."
                 )
             if self.has("model") and not self.has("checkpoint"):
                 raise InputError(
-                    f"{self.path} has no checkpoint to resume. Start a new run with --set warm_start={self.path}."
+                    f"{self.path} has no checkpoint to resume. Start a new run with --set "
+                    f"warm_start={self.path}."
                 )
             for leftover in self.path.glob(".partial-*"):
                 leftover.unlink()
@@ -126,7 +131,8 @@ class RunFolder:
             found = json.loads((self.path / "run.json").read_bytes())["format"]
         if found != FORMAT:
             raise InputError(
-                f"{self.path} has format {found}, and this dglwa reads format {FORMAT}. Upgrade dglwa."
+                f"{self.path} has format {found}, and this dglwa reads format {FORMAT}. Upgrade "
+                "dglwa."
             )
         with self._reading("config.yaml"):
             values = read_yaml(self.path / "config.yaml")

@@ -17,7 +17,8 @@ from dglwa.graph.triples import Triples
 def only_relation(schema: Schema) -> str:
     if schema.num_relations > 1:
         raise InputError(
-            f"Name the relation: this graph has {schema.num_relations}, such as {schema.relations[0]!r}."
+            f"Name the relation: this graph has {schema.num_relations}, such as "
+            f"{schema.relations[0]!r}."
         )
     return schema.relations[0]
 
@@ -47,7 +48,8 @@ def read_queries(
     no_head, no_tail = (np.asarray(pc.is_in(end, pa.array(["", "?"]))) for end in ends)
     for row in np.flatnonzero(no_head == no_tail)[:1]:
         raise InputError(
-            f"{rows.place(row)}: a query gives one end and leaves the other empty or '?'. To score whole triples, use --triples."
+            f"{rows.place(row)}: a query gives one end and leaves the other empty or '?'. To score "
+            "whole triples, use --triples."
         )
     directed = (_relations(schema, rows) + no_head * schema.num_relations).astype(np.int32)
     return schema.entity_ids(

@@ -1,20 +1,14 @@
 """The options of prediction."""
 
-from pydantic import Field
-
-from dglwa.settings import Settings
+from dglwa.settings import Settings, setting
 
 
 class PredictOptions(Settings):
-    top: int = Field(10, ge=1, description="How many answers.")
-    candidates: list[str] | None = Field(
-        None, min_length=1, description="Offer only these entities."
-    )
-    include_known: bool = Field(
-        False, description="Offer triples of the train, valid and test splits too."
-    )
-    rules: bool = Field(True, description="Use the blend, if the run has one.")
-    weights: bool = Field(True, description="Predict each triple's weight.")
-    share: float | None = Field(
-        None, gt=0, lt=1, description="The share of true triples that probabilities assume."
+    top: int = setting(10, "How many answers.", ge=1)
+    candidates: list[str] | None = setting(None, "Offer only these entities.", min_length=1)
+    include_known: bool = setting(False, "Offer triples of the train, valid and test splits too.")
+    rules: bool = setting(True, "Use the blend, if the run has one.")
+    weights: bool = setting(True, "Predict each triple's weight.")
+    share: float | None = setting(
+        None, "The share of true triples that probabilities assume.", gt=0, lt=1
     )

@@ -113,7 +113,8 @@ class Predictor:
         tails = len(self.options.candidates or range(*schema.answer_range(relation)))
         if len(heads) * tails > _MOST_PAIRS:
             raise InputError(
-                f"That relation has {len(heads) * tails:.1e} possible triples, and the limit is {_MOST_PAIRS:.0e}. "
+                f"That relation has {len(heads) * tails:.1e} possible triples, and the limit is "
+                f"{_MOST_PAIRS:.0e}. "
                 "Restrict the tails with --candidates, or list the heads with --queries."
             )
         directed = np.full(len(heads), relation, np.int32)

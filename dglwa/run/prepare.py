@@ -95,7 +95,9 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
             team,
         )
     whole = load_flat(data, asked.data)
-    flat = split_graph(whole, asked.data, asked.seed, earlier and trained_on(earlier, whole.schema))
+    flat = split_graph(
+        whole, asked.data, asked.seed, trained_on(earlier, whole.schema) if earlier else None
+    )
     facts, scaling = (
         {"fingerprint": fingerprint(whole)},
         Scaling.fit(flat.train.weight, asked.data.scaling),
@@ -109,7 +111,8 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     for triples in (flat.valid, flat.test):  # a fault here must not wait for the end of training
         if len(triples) and config.evaluation.g(scaling.bounded(triples.weight)).min() <= 0:
             raise InputError(
-                "WaMR divides by g(w), which is 0 for some triple. Use a static evaluation.activation."
+                "WaMR divides by g(w), which is 0 for some triple. Use a static "
+                "evaluation.activation."
             )
     schema.entity_ids(config.evaluation.candidates)
 
@@ -133,7 +136,8 @@ def resume(folder: RunFolder, data: Any, settings: dict[str, Any]) -> Setup:
     for key in sorted(after):
         if after[key] != before.get(key) and key not in _MAY_CHANGE:
             raise InputError(
-                f"{folder.path} was started with {key} = {before.get(key)}, so it cannot resume with {after[key]}. "
+                f"{folder.path} was started with {key} = {before.get(key)}, so it cannot resume "
+                f"with {after[key]}. "
                 f"Only these may change: {', '.join(_MAY_CHANGE)}."
             )
     if data is not None and fingerprint(load_flat(data, config.data)) != facts["fingerprint"]:
@@ -150,7 +154,10 @@ def weight_notices(setup: Setup) -> list[str]:
     source = {
         "given": str(setup.scaling) if weighted else "The graph's weights are all equal.",
         "rules": f"Training weights come from the graph's rules, by {config.rules.measure}.",
-        "product": f"{setup.scaling} They are multiplied by rule-supported weights ({config.rules.measure}).",
+        "product": (
+            f"{setup.scaling} They are multiplied by rule-supported weights "
+            f"({config.rules.measure})."
+        ),
     }
     notices = [f"{source[config.weights]} {config.describe_weighting()}"]
     if setup.flat.features is not None and not config.encoder:

@@ -41,7 +41,8 @@ def encode_graph(
     flat, old = load_flat(graph), run.flat.schema
     if "inputs.weight" not in run.arrays:
         raise InputError(
-            "Only a run with an encoder and node features can score unseen entities. To learn them, use warm_start."
+            "Only a run with an encoder and node features can score unseen entities. To learn "
+            "them, use warm_start."
         )
     if (
         flat.features is None
@@ -49,15 +50,16 @@ def encode_graph(
         or flat.schema.node_types != old.node_types
     ):
         raise InputError(
-            f'The graph needs the node types {old.node_types}, with ndata["feat"] as wide as in training.'
+            f"The graph needs the node types {old.node_types}, with "
+            'ndata["feat"] as wide as in training.'
         )
     relation = old.relation_ids(flat.schema.relations)
     splits = {
         name: replace(part, relation=relation[part.relation]) for name, part in flat.splits.items()
     }
     flat = replace(
-        flat, schema=replace(flat.schema, edge_types=old.edge_types), is_split=True, **splits
-    )  # type: ignore[arg-type]
+        flat, schema=replace(flat.schema, edge_types=old.edge_types), is_split=True
+    ).with_splits(**splits)
     modules = build_modules(flat, run.config, encoder)
     for name, module in modules.items():
         restore(module, inside(name, run.arrays))

@@ -35,7 +35,10 @@ class Run(Trained):
 
     def __repr__(self) -> str:
         schema = self.flat.schema
-        return f"Run({self.config.model}, {schema.num_entities:,} entities, {schema.num_relations:,} relations)"
+        return (
+            f"Run({self.config.model}, {schema.num_entities:,} entities, {schema.num_relations:,} "
+            "relations)"
+        )
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -87,7 +90,8 @@ class Run(Trained):
             raise InputError("Only the task tc takes negatives.")
         if given and "valid" not in given:
             raise InputError(
-                "Thresholds must be chosen on negatives like the ones they will judge. Give --valid-negatives too."
+                "Thresholds must be chosen on negatives like the ones they will judge. Give "
+                "--valid-negatives too."
             )
         own = [
             {
@@ -126,7 +130,7 @@ class Run(Trained):
     def predict_many(
         self, queries: Any, data: dict[str, Any] | None = None, **options: Any
     ) -> Iterator[pa.Table]:
-        """Stream the answers to a file, data frame or list of queries such as `(head, relation, "?")`."""
+        """Stream answers to a file, data frame or list of queries like `(head, relation, "?")`."""
         return self._predictor(options).answer(
             *read_queries(self.flat.schema, queries, DataOptions.parse(data or {}))
         )
@@ -151,7 +155,7 @@ class Run(Trained):
     def explain(self, head: Any, relation: Any, tail: Any, examples: int = 3) -> dict[str, Any]:
         """The triple's prediction; the splits it is `known_in`; and the `rules` that infer it.
 
-        Each rule has, under `because`, up to `examples` sets of training triples that match its body.
+        A rule's `because` has up to `examples` sets of training triples that match its body.
         """
         triple = [(head, relation, tail)]
         return self.score(triple)[0] | explain(
@@ -159,7 +163,7 @@ class Run(Trained):
         )
 
     def on_graph(self, graph: dgl.DGLGraph) -> "Run":
-        """The same model on another graph with `ndata["feat"]`, whose entities it need not have seen."""
+        """The same model on another graph with `ndata["feat"]`, whose entities may be new."""
         flat, model = encode_graph(self, graph, self.encoder)
         kept = {
             name: array
@@ -203,7 +207,8 @@ def load(path: str | Path, device: str = "auto", encoder: nn.Module | None = Non
     config, flat, scaling, _, _ = folder.read_start()
     if not folder.has("model"):
         raise InputError(
-            f"{path} has not finished training. Continue it with: dglwa train DATA --out {path} --resume"
+            f"{path} has not finished training. Continue it with: dglwa train DATA --out {path} "
+            "--resume"
         )
     arrays, facts = folder.read("model")
     with torch.random.fork_rng([]):

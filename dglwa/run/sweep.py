@@ -11,7 +11,6 @@ import yaml
 from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
-from pydantic import Field
 
 from dglwa.data.load import load_flat
 from dglwa.errors import InputError
@@ -21,8 +20,8 @@ from dglwa.run.config import Config
 from dglwa.run.fit import train_setup
 from dglwa.run.prepare import fingerprint, implied_by, prepare
 from dglwa.run.trained import evaluated, link_task
-from dglwa.settings import Settings, dotted, merge, read_yaml
-from dglwa.training.sharded_ranking import ranks_of
+from dglwa.settings import Settings, dotted, merge, read_yaml, setting
+from dglwa.training.sharded_ranking import measure
 from dglwa.training.team import ALONE
 
 
@@ -33,22 +32,24 @@ class Range(Settings):
 
 
 class SweepOptions(Settings):
-    space: dict[str, list[Any] | Range] = Field(
+    space: dict[str, list[Any] | Range] = setting(
+        ...,
+        "For each setting, a list of values or `{low, high, log}`. A list of mappings sets several "
+        "together.",
         min_length=1,
-        description="For each setting, a list of values or `{low, high, log}`. A list of mappings sets several together.",
     )
-    base: dict[str, Any] = Field({}, description="The settings of every trial.")
-    method: Literal["grid", "tpe"] = Field("tpe", description="A grid takes lists only.")
-    trials: int | None = Field(
-        None, ge=1, description="In all, over every worker. By default the whole grid, or 30."
+    base: dict[str, Any] = setting({}, "The settings of every trial.")
+    method: Literal["grid", "tpe"] = setting("tpe", "A grid takes lists only.")
+    trials: int | None = setting(
+        None, "In all, over every worker. By default the whole grid, or 30.", ge=1
     )
-    prune: bool = Field(
-        True, description="Stop a trial whose validation is below the median of earlier ones."
+    prune: bool = setting(
+        True, "Stop a trial whose validation is below the median of earlier ones."
     )
-    storage: str | None = Field(
-        None, description="An Optuna database URL. By default a journal in the output folder."
+    storage: str | None = setting(
+        None, "An Optuna database URL. By default a journal in the output folder."
     )
-    name: str = Field("dglwa", description="The study's name in that storage.")
+    name: str = setting("dglwa", "The study's name in that storage.")
 
 
 def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) -> dict[str, Any]:
@@ -87,7 +88,7 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
 
         learner, _ = train_setup(setup, ALONE, on_validation=on_validation)
         task = link_task(setup.flat, setup.scaling, valid, setup.config.evaluation)
-        return float(task.both(ranks_of(learner, task).filtered)["wa_mrr"])
+        return float(measure(task, learner)["wa_mrr"])
 
     while True:
         with FileLock(out / ".study.lock"):
@@ -109,7 +110,8 @@ def _check_space(options: SweepOptions, base: dict[str, Any]) -> None:
             options.method == "grid" or values.low > values.high or (values.log and values.low <= 0)
         ):
             raise InputError(
-                f"space.{key}: a range needs method = tpe, low <= high, and low > 0 if it is logarithmic."
+                f"space.{key}: a range needs method = tpe, low <= high, and low > 0 if it is "
+                "logarithmic."
             )
         choices = [values.low, values.high] if isinstance(values, Range) else values
         if not choices:
@@ -158,7 +160,7 @@ def _open_study(options: SweepOptions, out: Path, data: int) -> optuna.Study:
     return study
 
 
-class _JournalLock(FileLock):  # type: ignore[valid-type, misc]
+class _JournalLock(FileLock):
     """Optuna's own lock would outlive a killed worker."""
 
     def __init__(self, out: Path) -> None:

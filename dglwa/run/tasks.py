@@ -97,7 +97,7 @@ def weight_prediction(run: Trained, split: str, options: EvaluationOptions) -> d
                 run.scores(asked.head, asked.relation, asked.tail[:, None], rules=True),
             )
             estimate = estimate * probability(curve, scores[:, 0], 0.5)
-        report = weight_metrics(estimate, target, options.strong)
+        report |= weight_metrics(estimate, target, options.strong)
         on_file = weight_metrics(
             run.scaling.restore(estimate), run.scaling.restore(target), options.strong
         )
@@ -135,7 +135,7 @@ def tail_prediction(run: Trained, split: str, options: EvaluationOptions) -> dic
 
 
 def answer_scores(run: Trained, split: str, k: int) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """By side: (queries, 1 + k) scores, with the true answer first; and the blend's lift to each."""
+    """By side: (queries, 1 + k) scores, the true answer first; and the blend's lift to each."""
     triples = run.split(split).sample(_MOST_PAIRS // (2 * k), run.config.seed)
     rows, false = corrupt(run.flat.schema, triples, run.flat.everything(), k, _seed(run, split))
     anchor, directed, answer = (column[rows] for column in triples.queries(run.flat.schema))

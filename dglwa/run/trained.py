@@ -40,7 +40,7 @@ def evaluated(flat: FlatGraph, config: Config, split: str) -> Triples:
 
 
 def rules_as_array(rules: Rules) -> np.ndarray:
-    return rules.table.view(np.int64).reshape(len(rules), len(FIELDS))
+    return rules.table.view(np.int64).reshape(len(rules), len(FIELDS.descr))
 
 
 @dataclass(repr=False)
@@ -105,7 +105,7 @@ class Trained:
 
     def lift(self, anchor: np.ndarray, directed: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """What the blend adds to those scores."""
-        lift = np.zeros(answers.shape, np.float32)
+        lift = np.zeros_like(answers, np.float32)
         order = np.argsort(
             self.flat.schema.key(anchor, directed)
         )  # so that a query is inferred once

@@ -59,7 +59,7 @@ class Encoding:
     def prepare(
         self, ids: np.ndarray, uses: np.ndarray, examples: Examples, seed: int
     ) -> tuple[np.ndarray, np.ndarray, Callable[[Tensor], Tensor]]:
-        """The table rows that `ids` depend on, their uses, and the function from those rows to theirs."""
+        """The table rows that `ids` depend on, their uses, and the function that encodes them."""
         hidden = self.scored_edges(examples)
         if self.fanout is None:
             keep = torch.ones(self.graph.num_edges(), dtype=torch.bool).index_fill_(

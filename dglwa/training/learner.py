@@ -42,7 +42,7 @@ def build_modules(
 ) -> nn.ModuleDict:
     scorer = build_scorer(graph.schema, options)
     if options.init_scale:
-        nn.init.normal_(scorer.relation, std=options.init_scale)
+        scorer.start_small(options.init_scale)
     modules = nn.ModuleDict({"scorer": scorer, "loss": LOSSES[options.loss](options)})
     if options.encoder:
         sizes = (scorer.in_feats, 2 * graph.schema.num_relations, options.layers)
@@ -57,7 +57,7 @@ def build_modules(
 
 
 class Learner:
-    """`graph.train` has the scaled weights that training uses. `encoder` overrides the named one."""
+    """`graph.train` has the weights that training uses. `encoder` overrides the named one."""
 
     def __init__(
         self,

@@ -46,7 +46,7 @@ def train(
     save: Callable[[], None] = lambda: None,
     on_validation: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> int:
-    """Train on from `state`. The learner is left with the best parameters, whose epoch is returned."""
+    """Train on from `state`. Leaves the learner at its best epoch, and returns which."""
     options, stepper = learner.options, choose_stepper(learner)
     log.info(
         "Training for up to %d epochs, by %s on %s.", options.epochs, stepper.name, learner.device
@@ -118,7 +118,8 @@ def _finish_epoch(learner: Learner, sampler: Sampler, state: State) -> dict[str,
     row = {"epoch": state.epoch, "loss": float(loss / sampler.size / learner.team.size)}
     if not math.isfinite(loss + relations):
         raise InputError(
-            f"Training diverged in epoch {state.epoch}: its values are not finite. Lower the learning_rate."
+            f"Training diverged in epoch {state.epoch}: its values are not finite. Lower the "
+            "learning_rate."
         )
     state.history.append(row)
     state.epoch, state.block, state.loss = state.epoch + 1, 0, 0.0

@@ -73,7 +73,7 @@ class Sampler:
             np.append(triples.head, triples.tail), minlength=schema.num_entities
         )
         if team.size > 1:
-            # Ranks must take equally many steps, so the last shares wrap round to the first triples.
+            # Ranks must take equally many steps, so the last shares wrap round.
             triples = triples[
                 np.arange(team.rank, round_up(len(triples), team.size), team.size) % len(triples)
             ]
@@ -186,7 +186,7 @@ class Sampler:
 
 
 def bernoulli_shares(schema: Schema, triples: Triples) -> np.ndarray:
-    """How often each relation's head is corrupted: tails per head, over that plus heads per tail."""
+    """How often to corrupt each relation's head: tph / (tph + hpt) (Wang et al. 2014)."""
     heads, tails = (
         np.bincount(
             np.unique(ends.astype(np.int64) * schema.num_relations + triples.relation)

@@ -44,3 +44,8 @@ def ranks_of(learner: Learner, task: LinkPrediction) -> Ranks:
     return Ranks(
         *(1 + team.add(rivals(shard, replace(task.queries, allowed=own), task.answer, task.known)))
     )
+
+
+def measure(task: LinkPrediction, learner: Learner) -> dict[str, Any]:
+    """The filtered metrics of both sides."""
+    return task.both(ranks_of(learner, task).filtered)

@@ -40,8 +40,8 @@ class _Fused:
     def __init__(self, learner: Learner) -> None:
         options, self.learner = learner.options, learner
         self.constants = Constants(
-            *np.float32([options.margin, options.temperature, options.shift])
-        )  # type: ignore[misc, arg-type]
+            *map(np.float32, (options.margin, options.temperature, options.shift))
+        )
         self.formulas = {
             "operator": learner.scorer.operator,
             "comparator": learner.scorer.comparator.kernel,
@@ -76,7 +76,7 @@ class FusedPairs(_Fused):
             self.constants,
             np.empty(size, np.float32),
             np.empty((size, k), np.float32),
-            loss_scratch(size, k),
+            loss_scratch(1, size, k),
             learner.step,
         )
         learner.step += -(-len(batch) // size)
@@ -144,7 +144,7 @@ class Autograd:
         learner.entities.threaded = learner.relations.threaded = False
 
     def __call__(self, batch: Batch) -> float:
-        with torch.enable_grad(), torch.random.fork_rng([]):  # type: ignore[no-untyped-call]
+        with torch.enable_grad(), torch.random.fork_rng([]):
             losses = [self._step(part) for part in batch.split(self.learner.options.batch_size)]
         return float(torch.stack(losses).sum())
 
@@ -173,7 +173,7 @@ class Autograd:
             offsets = self._tensor(each)
         factors = [self._tensor(column) for column in batch.coefficients]
         loss = learner.loss.weighted(pos, neg, offsets, self._tensor(batch.weight), factors).sum()
-        (loss / len(batch)).backward()  # type: ignore[no-untyped-call]
+        (loss / len(batch)).backward()
         learner.update(
             (ids, _slopes(rows), uses), (batch.examples.relation, _slopes(r), relation_uses)
         )

@@ -37,7 +37,7 @@ class Table:
         """With the `layout` of its rows, a table on the CPU is updated by a kernel."""
         self.values, self.rate, self.strength = values, rate, strength
         self.moments = [
-            zeros(*values.shape, device=values.device) for _ in range(optimizer.moments)
+            zeros(len(values), values.shape[1], values.device) for _ in range(optimizer.moments)
         ]
         self.rule = Plan(
             width=values.shape[1],
@@ -82,7 +82,10 @@ class Table:
             def work(part: int, parts: int) -> None:
                 update_rows(self.rule, table, pending[part], ids, sums, uses, step, part, parts)
 
-            _ = spread(work) if self.threaded and sums.size > 100_000 else work(0, 1)
+            if self.threaded and sums.size > 100_000:
+                spread(work)
+            else:
+                work(0, 1)
             return
         distinct, slot = np.unique(ids, return_inverse=True)
         uses = np.bincount(slot, uses).astype(np.float32)[:, None]
@@ -110,4 +113,4 @@ class Table:
     ) -> tuple[Tensor, ...]:
         x, first, second = [*state, None, None][:3]
         rate = self.rule.optimizer.rate(self.rate, step)
-        return updated(self.rule, x, slopes, first, second, uses, rate, self.strength)  # type: ignore[no-any-return]
+        return updated(self.rule, x, slopes, first, second, uses, rate, self.strength)

@@ -59,7 +59,7 @@ class Ranks(Team):
         return received
 
     def _route(self, ids: np.ndarray) -> tuple[np.ndarray, list[int], list[int], np.ndarray]:
-        """Each id's place among the distinct ones sent; the counts out and in; the rows asked of us."""
+        """Each id's place among those sent; the counts out and in; the rows asked of us."""
         keys, place = np.unique(
             (ids % self.size).astype(np.int64) << 32 | ids // self.size, return_inverse=True
         )

@@ -7,7 +7,10 @@ from dglwa.nn.segments import weighted_sum
 
 
 class RGCNConv(nn.Module):
-    """h_v' = W h_v + mean over edges of w W_r h_u, each W_r a mix of bases (Schlichtkrull et al. 2018)."""
+    """h_v' = W h_v + mean over edges of w W_r h_u (Schlichtkrull et al. 2018).
+
+    Each W_r is a mix of shared bases.
+    """
 
     def __init__(self, in_feats: int, out_feats: int, num_rels: int, num_bases: int = 4) -> None:
         super().__init__()

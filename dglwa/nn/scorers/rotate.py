@@ -12,7 +12,7 @@ class RotatE(ComplEx):
     """f = -sum |h * r - t|, where each r_k is brought to modulus 1 (Sun et al. 2019)."""
 
     comparator = Modulus()
-    operator = Rotate  # type: ignore[assignment]
+    operator = Rotate
     inverse = ComplEx.inverse
 
     def query(self, h: Tensor, r: Tensor) -> Tensor:
@@ -27,3 +27,6 @@ class RotatE(ComplEx):
     def reset_parameters(self) -> None:
         phase = 2 * math.pi * torch.rand(self.num_rels, self.dim)
         self.relation.copy_(torch.cat([phase.cos(), phase.sin()], -1))
+
+    def start_small(self, scale: float) -> None:
+        """A rotation has no size."""

@@ -31,3 +31,6 @@ class TransR(Scorer):
     def reset_parameters(self) -> None:
         self.relation[:, : self.dim] = nn.functional.normalize(torch.randn(self.num_rels, self.dim))
         self.relation[:, self.dim :] = torch.eye(self.dim).flatten()
+
+    def start_small(self, scale: float) -> None:
+        nn.init.normal_(self.relation[:, : self.dim], std=scale)

@@ -6,7 +6,7 @@ from dglwa.objectives.loss import Loss
 
 
 class Adversarial(Loss):
-    """A logistic loss in which each negative counts by the softmax of its score (Sun et al. 2019)."""
+    """A logistic loss where a negative counts by the softmax of its score (Sun et al. 2019)."""
 
     kernel = fused.Adversarial
 

@@ -1,0 +1,17 @@
+"""DistMult with a softmax over all entities.
+
+python examples/distmult.py [DATA]
+"""
+
+import sys
+
+import dglwa
+
+run = dglwa.fit(
+    sys.argv[1] if len(sys.argv) > 1 else "demo",
+    model="distmult",
+    negatives="all",
+    dim=50,
+)
+test = run.metrics["test"]["both"]
+print(f"MRR {test['mrr']:.3f}, WaMRR {test['wa_mrr']:.3f}")
