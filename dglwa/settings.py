@@ -30,7 +30,9 @@ class Settings(BaseModel):
     def parse(cls: type[S], values: Mapping[str, Any]) -> S:
         """Validate, with one plain message for the first fault."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(
+                {k: str(v) if isinstance(v, Path) else v for k, v in values.items()}
+            )
         except ValidationError as error:
             fault = error.errors()[0]
             fields, key = cls.dotted_fields(), ".".join(map(str, fault["loc"]))
@@ -79,7 +81,7 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
         value = {rest: value} if rest else value
         if isinstance(value, Mapping):
             value = merge(merged[key] if isinstance(merged.get(key), dict) else {}, value)
-        merged[key] = str(value) if isinstance(value, Path) else value
+        merged[key] = value
     return merged
 
 

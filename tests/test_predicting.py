@@ -9,8 +9,8 @@ from helpers import QUICK, as_tuples, labelled, random_graph
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
-from dglwa.evaluation import weight_features, weight_regressor
-from dglwa.evaluation.weight_features import WeightStatistics
+from dglwa.evaluation import weight_regressor
+from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
 from dglwa.graph.negatives import corrupted
 from dglwa.graph.triples import FlatGraph
 from dglwa.run import predict
@@ -154,13 +154,21 @@ def test_ndcg_ranks_every_known_tail(trained):
 
 def test_training_features_never_see_their_own_fold():
     graph = random_graph(entities=12)
-    train, folds = graph.train, weight_features.folds(graph.schema, graph.train)
-    features = WeightStatistics(graph.schema, train, train).features(train, out_of_fold=True)
+    train, folds = graph.train, np.random.default_rng(0).integers(FOLDS, size=240, dtype=np.int8)
+    vectors = np.random.default_rng(0).normal(0, 0.15, (12, 32)).astype(np.float32)
+    features = WeightStatistics(graph.schema, train, vectors).features(train, (folds, folds))
     for fold in range(3):
-        others = WeightStatistics(graph.schema, train[folds != fold], train[folds != fold])
-        np.testing.assert_allclose(
-            features[:, folds == fold], others.features(train[folds == fold]), atol=1e-3
+        others = WeightStatistics(graph.schema, train[folds != fold], vectors).features(
+            train[folds == fold]
         )
+        np.testing.assert_allclose(features[:, folds == fold], others, atol=1e-3)
+
+
+def test_the_regressor_sees_repeated_rows_of_training_triples_only(tmp_path):
+    rows = [(f"e{i % 9}", "r", f"e{i % 11}", i) for i in range(198)]
+    dglwa.fit(rows, tmp_path, **QUICK, epochs=1)
+    flat = dglwa.load(tmp_path).flat
+    assert sorted(as_tuples(flat.training_rows())) == sorted(2 * as_tuples(flat.train))
 
 
 def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trained, monkeypatch):
@@ -172,4 +180,4 @@ def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trai
     )
     whole = trained.regressor.predict(test[:3])
     monkeypatch.setattr(weight_regressor, "_SMALL_GRAPH", len(trained.flat.train) - 1)
-    np.testing.assert_allclose(replace(trained.regressor).predict(test[:3]), whole, atol=0.02)
+    np.testing.assert_allclose(replace(trained.regressor).predict(test[:3]), whole)

@@ -66,6 +66,7 @@ FORMS = {
     "title": "My export, 2024\n\n" + text(",", header=HEADER),
     "padded title": "My export,,,\n,,,\n" + text(",", header=HEADER),
     "title over spaces": "My export\n" + text(" ", header=HEADER),
+    "title and no header": "My export\t\t\t\n\n" + text(),
     "comments": "# made today\n# by hand\n" + text(),
     "hash header": "#" + text(header=("node1", "type", "node2", "combined_score")),
     "other order": text(
@@ -156,12 +157,13 @@ def test_a_bad_weight_is_named_with_its_file_and_line(value, tmp_path):
         ((text() * 5000 + "Zürich\ta\tb\t1\n").encode("cp1252"), "--encoding"),
         (text() + "a\tb\n", r"line 4: 2 columns where 4 were expected: 'a\\tb'"),
         (text() + "a\t\tb\t1\n", "line 4: the relation '' is empty"),
+        ("a r b 150\nb r c 2.500\n", "line 2: the weight '2.500' is ambiguous"),
         ("just\nwords\n", "--separator"),
         ("a\tb\tc\td\te\n", "5 columns and no header"),
         ("source,kind,target\na,b,c\n", "'kind' the relation or the weight"),
         ('a,r,"b\tc"\nd,r,e\nf,r,g\n', "holds a tab"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_files_get_one_clear_message(content, message, tmp_path):
     with pytest.raises(dglwa.InputError, match=message):

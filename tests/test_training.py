@@ -151,7 +151,7 @@ def test_ukge_fits_the_weights(loss, family):
     )
     assert (
         run.evaluate("train", "weight")["train"]["weight"]["objective"]["mse"]
-        < 0.5 * run.scaled_train.weight.var()
+        < 0.5 * run.scaled_rows.weight.var()
     )
 
 

@@ -63,6 +63,7 @@ def main() -> None:
     # Importing torch makes many objects that never die. Looking them over again and again, and
     # once more at exit, would cost a short command a third of its time.
     gc.set_threshold(500_000)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

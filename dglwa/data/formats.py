@@ -1,5 +1,6 @@
 """Turns a file of any format, or a data frame, into rows."""
 
+import csv
 import json
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,7 @@ def read_rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
             f"{path} is not {options.encoding} text. Save it as UTF-8 CSV, or name its encoding, "
             "as in --encoding cp1252 or --encoding utf-16."
         ) from None
-    except (OSError, LookupError, pa.ArrowException) as error:
+    except (OSError, LookupError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
 
 

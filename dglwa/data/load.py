@@ -1,6 +1,7 @@
 """From whatever the user has to a flat graph."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,10 @@ def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
     if not len(graph.train):
         raise InputError("There are no training triples.")
     for name, triples in graph.splits.items():
-        merged, _ = triples.merged(graph.schema, options.merge)
+        merged, place = triples.merged(graph.schema, options.merge)
         graph = graph.with_splits(**{name: merged})
+        if name == "train" and place is not None and options.merge == "mean":
+            graph = replace(graph, repeats=triples[np.bincount(place)[place] > 1])
         where = f" in {name}" if graph.is_split else ""
         if len(merged) < len(triples):
             graph = graph.noting(

@@ -12,6 +12,7 @@ from dglwa.errors import InputError
 
 ONE_RELATION = "linked_to"  # the relation of a file that names none
 
+_AMBIGUOUS = "is ambiguous. Give the decimal mark with --decimal."
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -20,6 +21,7 @@ class Rows:
     columns: dict[str, pa.ChunkedArray]  # by role; labels are text, weights text or numbers
     place: Callable[[int], str]  # names the file and line of a row
     note: str
+    has_header: bool = True
     commas_are_decimal: bool = False
 
     def __len__(self) -> int:
@@ -50,13 +52,19 @@ class Rows:
         return np.abs(column.to_numpy())  # -0 is 0
 
     def _parse(self, text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
-        commas = pc.match_substring(text, ",")
+        commas, points = (pc.match_substring(text, mark) for mark in ",.")
         if decimal is None and pc.any(commas).as_py():
-            grouped = pc.match_substring_regex(text.filter(commas), r"^[1-9]\d{0,2}(,\d{3})+$")
-            unclear = pc.all(grouped).as_py() and not self.commas_are_decimal
-            if unclear or pc.any(pc.match_substring(text, ".")).as_py():
-                self.refuse(commas, "weight", "is ambiguous. Give the decimal mark with --decimal.")
+            unclear = _all_grouped(text.filter(commas), ",") and not self.commas_are_decimal
+            if unclear or pc.any(points).as_py():
+                self.refuse(commas, "weight", _AMBIGUOUS)
             decimal = ","
+        # Among whole numbers in the hundreds, 2.500 may well be two and a half thousand.
+        if (
+            decimal is None
+            and _all_grouped(text.filter(points), r"\.")
+            and pc.any(pc.match_substring_regex(text, r"^\d{3}$")).as_py()
+        ):
+            self.refuse(points, "weight", _AMBIGUOUS)
         if decimal:
             text = pc.replace_substring(text, ",."[decimal == ","], "")
             text = pc.replace_substring(text, ",", ".")
@@ -65,8 +73,19 @@ class Rows:
         except pa.ArrowInvalid:
             bad = pc.invert(pc.match_substring_regex(text, _NUMBER))
             hint = " If that row is a header, name the columns with --head-column and the like."
-            self.refuse(bad, "weight", "is not a number." + (hint if bad[0].as_py() else ""))
+            self.refuse(
+                bad,
+                "weight",
+                "is not a number." + (hint if bad[0].as_py() and not self.has_header else ""),
+            )
             raise
+
+
+def _all_grouped(numbers: pa.ChunkedArray, mark: str) -> bool:
+    """Whether there are some, and in each the mark could separate thousands."""
+    return bool(
+        pc.all(pc.match_substring_regex(numbers, rf"^[1-9]\d{{0,2}}({mark}\d{{3}})+$")).as_py()
+    )
 
 
 def records(table: pa.Table) -> list[dict[str, Any]]:

@@ -1,34 +1,21 @@
 """Reads delimited text as people save it."""
 
-import csv
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from dglwa.data import columns
+from dglwa.data.layout import BLANK, SEPARATORS, Layout, find_layout, split_cells
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import Rows
 from dglwa.errors import InputError
 
-SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 _SAMPLE = 200  # lines that decide the layout
-_BLANK = " \t\u00a0"
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    skip: int  # lines above the first row of data
-    header: list[str] | None
-    width: int
-    roles: dict[str, int]
 
 
 def lines(path: Path, encoding: str) -> Iterator[str]:
@@ -51,78 +38,20 @@ def read_labels(path: Path) -> list[str]:
     return labels
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    cells = line.split("\t") if separator == "\t" else next(csv.reader([line], delimiter=separator))
-    return [cell.strip(_BLANK) for cell in cells]
-
-
-def _layout(sample: list[str], options: DataOptions, queries: bool) -> _Layout:
-    separators = [options.separator] if options.separator else list(SEPARATORS)
-    tables = {s: [_cells(line, s) for line in sample] for s in separators}
-    filled = {s: [sum(map(bool, row)) for row in rows] for s, rows in tables.items()}
-
-    def usual_width(separator: str) -> int:
-        return int(np.median([len(row) for row in tables[separator] if any(row)] or [0]))
-
-    for separator, rows in tables.items():
-        for i, row in enumerate(rows):
-            # What stands above a header is a title or a comment, never a full row.
-            above = [
-                n for n, line in zip(filled[separator][:i], sample, strict=False) if line[:1] != "#"
-            ]
-            if max(above, default=0) >= filled[separator][i] > 1 and separator != " ":
-                break
-            below = [len(r) for r in rows[i + 1 :] if any(r)][:1] or [len(row)]
-            is_first = not any(above) or separator != " " or len(row) == below[0] not in above
-            if (
-                len(row) > 1
-                and below[0] > 1
-                and is_first
-                and columns.is_header(row, options, queries)
-            ):
-                width = (
-                    max(len(row), below[0])
-                    if not any(rows[min(i + 1, len(rows) - 1)][len(row) :])
-                    else len(row)
-                )
-                return _Layout(separator, i + 1, row, width, columns.by_name(row, options, queries))
-
-    # Labels often hold the later separators, and seldom the earlier.
-    separator = next((s for s in separators if usual_width(s) > 1), "")
-    if not separator:
-        raise InputError(
-            "No tab, comma, semicolon, bar or space separates its columns. Pass --separator."
-        )
-    rows, width = tables[separator], usual_width(separator)
-    skip = next(
-        i
-        for i, row in enumerate(rows)
-        if any(row) and not (sample[i][0] == "#" and len(row) != width)
-    )
-    used = max(i + 1 for row in rows[skip:] for i, cell in enumerate(row[:width]) if cell)
-    return _Layout(
-        separator,
-        skip,
-        None,
-        width,
-        columns.by_position(width if queries else used, options, queries),
-    )
-
-
 def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
     sample = list(islice(lines(path, options.encoding), _SAMPLE))
     if any("\0" in line for line in sample):
         raise UnicodeError
-    if not any(line.strip(_BLANK + ",;") for line in sample):
+    if not any(line.strip(BLANK + ",;") for line in sample):
         raise InputError(f"{path} is empty.")
     try:
-        layout = _layout(sample, options, queries)
+        layout = find_layout(sample, options, queries)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
     def data_lines() -> Iterator[tuple[int, list[str]]]:
         for number, line in islice(enumerate(lines(path, options.encoding), 1), layout.skip, None):
-            if any(cells := _cells(line, layout.separator)):
+            if any(cells := split_cells(line, layout.separator)):
                 yield number, cells
 
     if next(data_lines(), None) is None:
@@ -144,7 +73,11 @@ def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
 
     kind = SEPARATORS.get(layout.separator, repr(layout.separator))
     note = f"{kind}-separated, {columns.describe(layout.roles, layout.header)}"
-    rows = Rows(found, place, note, commas_are_decimal=layout.separator == ";")
+    if above := sum(map(bool, sample[: layout.skip])) - (layout.header is not None):
+        note += f"; title or comment lines skipped: {above}"
+    rows = Rows(
+        found, place, note, layout.header is not None, commas_are_decimal=layout.separator == ";"
+    )
     if (
         layout.header is None
         and "weight" not in found
@@ -154,7 +87,7 @@ def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
     return rows
 
 
-def _read_columns(path: Path, layout: _Layout, encoding: str) -> dict[str, pa.ChunkedArray]:
+def _read_columns(path: Path, layout: Layout, encoding: str) -> dict[str, pa.ChunkedArray]:
     names = [str(i) for i in range(layout.width)]
     wanted = [names[i] for i in layout.roles.values()]
     table = pa.csv.read_csv(
@@ -166,7 +99,7 @@ def _read_columns(path: Path, layout: _Layout, encoding: str) -> dict[str, pa.Ch
             delimiter=layout.separator,
             quote_char=False if layout.separator == "\t" else '"',
             invalid_row_handler=lambda row: (
-                "error" if row.text.strip(_BLANK + layout.separator) else "skip"
+                "error" if row.text.strip(BLANK + layout.separator) else "skip"
             ),
         ),
         pa.csv.ConvertOptions(

@@ -6,31 +6,37 @@ import numpy as np
 
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
-from dglwa.kernels.search import locate
+from dglwa.kernels.lookalikes import NONE, lookalike_weights
+from dglwa.kernels.search import Lists, locate
+from dglwa.kernels.threads import spread
 
 FOLDS = 32
-_NONE = -1.0  # the mean of no weights
 
-Key = Callable[[Triples, Schema], np.ndarray]
+Folds = tuple[np.ndarray, np.ndarray]  # of the triples asked about, and of the graph's rows
 
-# Each is looked up for the triple and for its reverse.
-_KEYS: list[Key] = [
-    lambda t, s: t.head.astype(np.int64),
-    lambda t, s: t.tail.astype(np.int64),
-    lambda t, s: t.head.astype(np.int64) * s.num_relations + t.relation,
-    lambda t, s: t.tail.astype(np.int64) * s.num_relations + t.relation,
-    Triples.pair_keys,
-    Triples.keys,
-]
+_KEYS: dict[str, Callable[[Triples, Schema], np.ndarray]] = {
+    "relation": lambda t, s: t.relation,
+    "head": lambda t, s: t.head,
+    "tail": lambda t, s: t.tail,
+    "tail query": lambda t, s: s.key(t.head, t.relation),
+    "head query": lambda t, s: s.key(t.tail, t.relation),
+    "pair": Triples.pair_keys,
+    "triple": Triples.keys,
+}
 
 
 class _Groups:
-    """The count, sum and sum of squares of the weights under each key."""
+    """The rows under each key, with the count, sum and sum of squares of their weights."""
 
-    def __init__(self, keys: np.ndarray, weight: np.ndarray) -> None:
-        self.keys, group = np.unique(keys, return_inverse=True)
-        powers = (None, weight, np.square(weight, dtype=float))
-        self.sums = np.stack([np.bincount(group, p, len(self.keys) + 1) for p in powers], 1)
+    def __init__(self, keys: np.ndarray, rows: np.ndarray, weight: np.ndarray) -> None:
+        order = np.argsort(keys, kind="stable")
+        keys, self.rows = keys[order], rows[order]
+        first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        # One more group, an empty one, stands for the keys that are absent.
+        self.keys, self.start = keys[first], np.append(first, len(keys))
+        weight = np.append(weight[self.rows].astype(float), 0)
+        sums = [np.add.reduceat(power, self.start) for power in (weight, weight * weight)]
+        self.sums = np.stack([np.diff(self.start, append=len(keys)), *sums])
 
     def place(self, keys: np.ndarray) -> np.ndarray:
         order = np.argsort(keys)  # searching in order keeps to the cache
@@ -39,57 +45,93 @@ class _Groups:
         return place
 
     def __getitem__(self, keys: np.ndarray) -> np.ndarray:
-        return self.sums.take(self.place(keys), 0)  # the last row holds zeros, for absent keys
-
-
-def _relation(triples: Triples, schema: Schema) -> np.ndarray:
-    return triples.relation
-
-
-def folds(schema: Schema, triples: Triples) -> np.ndarray:
-    """A hash of each triple, so that any subset of the graph agrees on it."""
-    mixed = triples.keys(schema).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
-    return (mixed >> np.uint64(40)).astype(np.int64) % FOLDS
+        return self.sums.take(self.place(keys), 1)
 
 
 class WeightStatistics:
-    """`triples` have scaled weights. `overall` is a fair sample, for statistics of relations."""
+    """`vectors` are the entities' unit vectors. Only the rows `near` count, which must hold every
+    entity that will be asked about; for relations, only the fair sample `overall`.
+    """
 
-    def __init__(self, schema: Schema, triples: Triples, overall: Triples) -> None:
-        self.schema = schema
-        self.sources = [(_relation, overall), *((key, triples) for key in _KEYS)]
-        self.groups = [_Groups(key(part, schema), part.weight) for key, part in self.sources]
+    def __init__(
+        self,
+        schema: Schema,
+        rows: Triples,
+        vectors: np.ndarray,
+        near: np.ndarray | None = None,
+        overall: np.ndarray | None = None,
+    ) -> None:
+        self.schema, self.rows, self.vectors, self.groups = schema, rows, vectors, {}
+        for name, key in _KEYS.items():
+            own = overall if name == "relation" else near
+            own = np.arange(len(rows)) if own is None else own
+            self.groups[name] = _Groups(key(rows[own], schema), own, rows.weight)
+        self.answers = {
+            name: (ends[self.groups[name].rows], rows.weight[self.groups[name].rows])
+            for name, ends in (("tail query", rows.tail), ("head query", rows.head))
+        }
 
-    def features(self, asked: Triples, out_of_fold: bool = False) -> np.ndarray:
-        """(features, triples). Out of fold, each triple is blind to all that share its fold."""
+    def features(self, asked: Triples, folds: Folds | None = None) -> np.ndarray:
+        """(features, triples), each key for the triple and its reverse. None sees its own fold."""
         columns = []
-        for (key, part), groups in zip(self.sources, self.groups, strict=True):
-            if out_of_fold:
-                own = _Groups(self._in_fold(groups, key(part, self.schema), part), part.weight)
-            for side in (asked,) if key is _relation else (asked, asked.reversed()):
-                keys = key(side, self.schema)
-                sums = groups[keys]
-                columns += _describe(
-                    sums - own[self._in_fold(groups, keys, asked)] if out_of_fold else sums
+        for name, groups in self.groups.items():
+            sides = [asked] if name == "relation" else [asked, asked.reversed()]
+            places = [groups.place(_KEYS[name](side, self.schema)) for side in sides]
+            sums = [groups.sums.take(place, 1) for place in places]
+            if folds is not None:
+                group = np.arange(len(groups.start)).repeat(groups.sums[0].astype(int))
+                by_fold = _Groups(
+                    group * FOLDS + folds[1][groups.rows], groups.rows, self.rows.weight
                 )
+                sums = [
+                    whole - by_fold[place * FOLDS + folds[0]]
+                    for whole, place in zip(sums, places, strict=True)
+                ]
+            columns += [column for found in sums for column in _describe(found)]
+            if name in ("pair", "triple"):
+                # Where a graph lists facts both ways, the row that this way lacks is the one asked.
+                columns += _describe(sums[1] - sums[0])[:2]
+            if name in self.answers:
+                columns += list(self._lookalikes(name, places[0], asked, folds))
         return np.stack(columns)
 
-    def _in_fold(self, groups: _Groups, keys: np.ndarray, triples: Triples) -> np.ndarray:
-        return groups.place(keys) * FOLDS + folds(self.schema, triples)
+    def _lookalikes(
+        self, name: str, place: np.ndarray, asked: Triples, folds: Folds | None
+    ) -> np.ndarray:
+        groups, (ids, weights) = self.groups[name], self.answers[name]
+        known = Lists(
+            ids,
+            groups.start[place],
+            groups.start[place] + groups.sums[0, place].astype(int),
+            weights,
+        )
+        apart = np.ones(len(asked), np.int8), np.zeros(len(ids), np.int8)
+        out, answer = (
+            np.empty((3, len(asked)), np.float32),
+            asked.tail if name == "tail query" else asked.head,
+        )
+        spread(
+            lookalike_weights,
+            self.vectors,
+            answer,
+            known,
+            *(apart if folds is None else (folds[0], folds[1][groups.rows])),
+            out,
+        )
+        return out
 
     def known_weights(self, asked: Triples) -> tuple[np.ndarray, np.ndarray]:
-        """Which triples are in training, and their weights there."""
-        count, weight, _ = self.groups[-1][asked.keys(self.schema)].T
-        return count > 0, weight
+        """Which triples are among the rows, and their mean weights there."""
+        count, summed, _ = self.groups["triple"][asked.keys(self.schema)]
+        return count > 0, summed / np.maximum(count, 1)
 
 
 def _describe(sums: np.ndarray) -> list[np.ndarray]:
-    count = np.maximum(sums[:, 0], 1)
-    mean = sums[:, 1] / count
-    # Rounded, or what subtracting a fold leaves in the last bits would betray that fold's weights.
-    spread = np.sqrt(np.maximum(sums[:, 2] / count - mean * mean, 0).round(7))
+    """Count, mean and deviation. Rounded, or what a subtraction leaves could betray the fold."""
+    count = np.maximum(sums[0], 1)
+    mean = sums[1] / count
+    deviation = np.sqrt(np.maximum(sums[2] / count - mean * mean, 0).round(7))
     return [
         column.astype(np.float32)
-        for column in (sums[:, 0], np.where(sums[:, 0] > 0, mean.round(7), _NONE), spread)
+        for column in (sums[0], np.where(sums[0] > 0, mean.round(7), NONE), deviation)
     ]

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from dglwa.evaluation.weight_features import WeightStatistics
+from dglwa.evaluation.weight_features import FOLDS, Folds, WeightStatistics
 from dglwa.graph.triples import Triples
 from dglwa.kernels.forest import ABREAST, Forest, add_forest
+from dglwa.kernels.lookalikes import WIDTH
 from dglwa.kernels.threads import spread, thread_count
 from dglwa.nn.model import Model
 
-_AXES = 6  # principal components kept of each embedding
+_AXES = 4  # principal components of each end that the trees see directly
 _MOST_ROWS = 300_000
 _SMALL_GRAPH = 2_000_000  # above this, statistics are gathered only for the entities asked about
 
 
 @dataclass
 class WeightRegressor:
-    """`train` has scaled weights. `arrays` is all that fitting learns, and holds no code."""
+    """`train` holds the training rows, with scaled weights. `arrays` is all that fitting learns, and holds no code."""
 
     model: Model
     train: Triples
@@ -30,71 +31,66 @@ class WeightRegressor:
     def fit(cls, model: Model, train: Triples, seed: int) -> "WeightRegressor":
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        rng, relations = (
-            np.random.default_rng(seed),
-            model.scorer.relation.detach()[: model.schema.num_relations],
+        rng = np.random.default_rng(seed)
+        some = model.rows(rng.permutation(model.schema.num_entities)[:50_000]).cpu().double()
+        # The entities' principal axes, widest first. Past their rank the rows are zeros.
+        axes = torch.linalg.eigh(
+            some.T.cov(correction=0).reshape(some.shape[1], -1)
+        ).eigenvectors.T.flip(0)[:WIDTH]
+        axes = torch.nn.functional.pad(axes, (0, 0, 0, WIDTH - len(axes)))
+        self = cls(
+            model, train, {"axes": axes.float().numpy(), "centre": some.mean(0).float().numpy()}
         )
-        some = model.rows(rng.permutation(model.schema.num_entities)[:50_000])
-        axes = {"entity_axes": _principal_axes(some), "relation_axes": _principal_axes(relations)}
-        self = cls(model, train, axes)
-        asked = train.sample(_MOST_ROWS, seed)
-        features = self._statistics(asked).features(asked, out_of_fold=True)
+        rows, folds = (
+            rng.permutation(len(train))[:_MOST_ROWS],
+            rng.integers(FOLDS, size=len(train), dtype=np.int8),
+        )
+        asked = train[rows]
         trees = HistGradientBoostingRegressor(
-            max_iter=200,
+            max_iter=120,
+            learning_rate=0.15,
             max_depth=8,
             max_leaf_nodes=63,
-            min_samples_leaf=20,
             max_features=0.3,
             early_stopping=len(asked) > 100,
             random_state=seed,
-        ).fit(self._with_embeddings(features, asked).T, asked.weight)
+        ).fit(self._features(self._statistics(asked), asked, (folds[rows], folds)).T, asked.weight)
         self.arrays |= export_forest(trees)._asdict()
         return self
 
     @cached_property
+    def _vectors(self) -> np.ndarray:
+        axes, centre = (torch.from_numpy(self.arrays[name]) for name in ("axes", "centre"))
+        projected = (self.model.entities.cpu() @ axes.T).sub_(axes @ centre)
+        return projected.div_(projected.norm(dim=1, keepdim=True) + 1e-20).numpy()
+
+    @cached_property
     def _whole(self) -> WeightStatistics:
-        return WeightStatistics(self.model.schema, self.train, self.train)
+        return WeightStatistics(self.model.schema, self.train, self._vectors)
 
     def _statistics(self, asked: Triples) -> WeightStatistics:
         if len(self.train) <= _SMALL_GRAPH:
             return self._whole
         involved = np.zeros(self.model.schema.num_entities, bool)
         involved[asked.head] = involved[asked.tail] = True
-        near = self.train[involved[self.train.head] | involved[self.train.tail]]
-        return WeightStatistics(self.model.schema, near, self.train.sample(_SMALL_GRAPH, 0))
+        near = np.flatnonzero(involved[self.train.head] | involved[self.train.tail])
+        overall = np.arange(0, len(self.train), len(self.train) // _SMALL_GRAPH)
+        return WeightStatistics(self.model.schema, self.train, self._vectors, near, overall)
 
-    def _with_embeddings(self, features: np.ndarray, asked: Triples) -> np.ndarray:
+    def _features(
+        self, statistics: WeightStatistics, asked: Triples, folds: Folds | None = None
+    ) -> np.ndarray:
         # The score is left out: every training triple scores high, so it would mislead the trees.
-        entities, place = np.unique(np.append(asked.head, asked.tail), return_inverse=True)
-        ends = _project(self.model.rows(entities), self.arrays["entity_axes"])[:, place]
-        relations = _project(self.model.scorer.relation.detach(), self.arrays["relation_axes"])
-        return np.concatenate([features, *np.split(ends, 2, 1), relations[:, asked.relation]])
+        ends = [self._vectors[ids, :_AXES].T for ids in (asked.head, asked.tail)]
+        return np.concatenate([statistics.features(asked, folds), *ends])
 
-    def predict(self, asked: Triples) -> np.ndarray:
-        """On the scaled range. A training triple gets its own weight."""
+    def predict(self, asked: Triples, look_up: bool = False) -> np.ndarray:
+        """On the scaled range. With `look_up`, a training triple gets the weight that it has."""
         statistics = self._statistics(asked)
         forest = Forest(**{name: self.arrays[name] for name in Forest._fields})
-        estimate = run_forest(forest, self._with_embeddings(statistics.features(asked), asked))
-        known, weight = statistics.known_weights(asked)
-        return np.where(
-            known, weight, estimate.clip(self.train.weight.min(), self.train.weight.max())
-        )
-
-
-def _project(rows: torch.Tensor, axes: np.ndarray) -> np.ndarray:
-    # Not a BLAS product, whose rounding depends on a row's neighbours and could flip a branch.
-    return np.einsum("nd,ad->an", rows.cpu().numpy(), axes)
-
-
-def _principal_axes(rows: torch.Tensor) -> np.ndarray:
-    centred = (rows - rows.mean(0)).cpu().double()
-    if len(centred) < centred.shape[1]:
-        return (
-            torch.linalg.svd(centred, full_matrices=False).Vh[:_AXES].float().contiguous().numpy()
-        )
-    return (
-        torch.linalg.eigh(centred.T @ centred).eigenvectors.T[-_AXES:].float().contiguous().numpy()
-    )
+        estimate = run_forest(forest, self._features(statistics, asked))
+        estimate = estimate.clip(self.train.weight.min(), self.train.weight.max())
+        return np.where(*statistics.known_weights(asked), estimate) if look_up else estimate
 
 
 def export_forest(trees: Any) -> Forest:

@@ -102,6 +102,7 @@ class FlatGraph:
     is_split: bool = True
     notes: tuple[str, ...] = ()  # how it was read and split
     features: np.ndarray | None = None  # (entities, any width), for encoders
+    repeats: Triples | None = None  # the rows behind each triple whose weight is their mean
 
     @classmethod
     def whole(cls, schema: Schema, triples: Triples) -> "FlatGraph":
@@ -113,6 +114,15 @@ class FlatGraph:
 
     def everything(self) -> Triples:
         return Triples.join(self.splits.values()) if self.is_split else self.train
+
+    def training_rows(self) -> Triples:
+        """The training triples as they were read, with repeats apart."""
+        if self.repeats is None:
+            return self.train
+        merged, repeated = self.train.keys(self.schema), self.repeats.keys(self.schema)
+        return Triples.join(
+            [self.train[~np.isin(merged, repeated)], self.repeats[np.isin(repeated, merged)]]
+        )
 
     def with_splits(self, **splits: Any) -> "FlatGraph":
         return replace(self, **splits)

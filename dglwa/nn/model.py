@@ -21,7 +21,12 @@ _FLOATS_AT_ONCE = 1 << 22
 
 def has_kernel(scorer: Scorer) -> bool:
     """Whether the fused routines can stand in for this scorer's message function."""
-    fused = scorer.operator is not None and scorer.comparator.kernel is not None
+    comparator: Any = scorer.comparator.kernel
+    fused = (
+        scorer.operator is not None
+        and comparator is not None
+        and comparator.parts <= 1 + scorer.is_complex
+    )
     return fused and scorer.relation.is_cpu and scorer.relation.shape[1] <= MAX_WIDTH
 
 

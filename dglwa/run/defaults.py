@@ -14,7 +14,7 @@ from dglwa.objectives.loss import LOSSES
 from dglwa.run.config import Config
 
 _SMALL = 30_000
-_TRIPLES_SEEN = 2_500_000  # by a default run with shared negatives, within the limits on epochs
+_TRIPLES_SEEN = 1_800_000  # by a default run with shared negatives, within the limits on epochs
 
 
 def with_defaults(asked: Config, graph: FlatGraph) -> Config:
@@ -50,9 +50,11 @@ def with_defaults(asked: Config, graph: FlatGraph) -> Config:
         default(filtered=size > _SMALL, popular=0.5 * (values["loss"] == "softmax"))
     if many and is_dot and not asked.encoder:
         default(optimizer="adagrad", init_scale=1e-3, penalty="n3")
+        if values["optimizer"] == "adagrad":
+            default(learning_rate=0.07)
         # A weighted loss is larger by the mean of g, and the penalty keeps in step.
         scale = float(asked.g(weights).mean()) if values["weighting"] == "sample" else 1
-        strength = scale * np.clip(0.03 * (10_000 / size) ** 0.55, 0.007, 0.03)
+        strength = scale * np.clip(0.03 * (10_000 / size) ** 0.55, 0.006, 0.03)
         default(penalty_weight=float(f"{strength:.2g}") * (values["penalty"] != "none"))
     elif asked.encoder or many:
         default(init_scale=0.1 if asked.encoder else 0.01)
@@ -71,7 +73,9 @@ def with_defaults(asked: Config, graph: FlatGraph) -> Config:
     full_graph = asked.encoder and not asked.fanout
     default(
         batch_size=int(
-            np.clip(examples // 32, 256, 8192) if full_graph else np.clip(examples // 8, 32, 1024)
+            np.clip(examples // 32, 256, 8192)
+            if full_graph
+            else np.clip(examples // 8, 32, 2048 if values["shared"] and size > _SMALL else 1024)
         )
     )
     default(optimizer="adam")

@@ -48,7 +48,7 @@ def finish(run: Trained, ranked: dict[str, tuple[LinkPrediction, Ranks]]) -> Non
     if config.estimate_weights and run.scaling.low < run.scaling.high:
         log.info("Fitting the weight regressor.")
         run.arrays |= under(
-            "regressor", WeightRegressor.fit(run.model, run.scaled_train, config.seed).arrays
+            "regressor", WeightRegressor.fit(run.model, run.scaled_rows, config.seed).arrays
         )
         more += [tasks.weight_prediction] * (
             "test" in ranked and (bool(more) or not config.evaluation.with_false)

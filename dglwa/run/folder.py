@@ -115,7 +115,7 @@ class RunFolder:
             "labels.bounds": bounds,
             "labels.text": np.frombuffer(labels.buffers()[2], np.uint8)[: bounds[-1]],
         }
-        for name, triples in graph.splits.items():
+        for name, triples in (graph.splits | {"repeats": graph.repeats or graph.train[:0]}).items():
             arrays |= under(name, dict(zip(_COLUMNS, triples.columns, strict=True)))
         if graph.features is not None:
             arrays["features"] = graph.features
@@ -152,8 +152,9 @@ class RunFolder:
                 facts["offsets"],
                 list(map(tuple, facts["edge_types"])),
             )
-            train, valid, test = (
-                Triples.of(*(arrays.pop(f"{name}.{c}") for c in _COLUMNS)) for name in SPLITS
+            train, valid, test, repeats = (
+                Triples.of(*(arrays.pop(f"{name}.{c}") for c in _COLUMNS))
+                for name in (*SPLITS, "repeats")
             )
             graph = FlatGraph(
                 schema,
@@ -163,6 +164,7 @@ class RunFolder:
                 True,
                 tuple(facts["notes"]),
                 arrays.pop("features", None),
+                repeats or None,
             )
         return config, graph, Scaling(**facts["scaling"]), arrays, facts
 

@@ -48,7 +48,7 @@ class Predictor:
         if (
             self.options.weights
             and len(scores)
-            and (weights := run.estimated_weights(triples)) is not None
+            and (weights := run.estimated_weights(triples, look_up=True)) is not None
         ):
             columns["weight"] = run.scaling.restore(weights).astype(np.float32)
         return pa.table(columns)

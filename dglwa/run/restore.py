@@ -58,7 +58,7 @@ def encode_graph(
         name: replace(part, relation=relation[part.relation]) for name, part in flat.splits.items()
     }
     flat = replace(
-        flat, schema=replace(flat.schema, edge_types=old.edge_types), is_split=True
+        flat, schema=replace(flat.schema, edge_types=old.edge_types), is_split=True, repeats=None
     ).with_splits(**splits)
     modules = build_modules(flat, run.config, encoder)
     for name, module in modules.items():

@@ -77,13 +77,14 @@ class Trained:
         return Evidence(self.index, self.rules, self.arrays["strength"])
 
     @cached_property
-    def scaled_train(self) -> Triples:
-        return replace(self.flat.train, weight=self.scaling(self.flat.train.weight))
+    def scaled_rows(self) -> Triples:
+        rows = self.flat.training_rows()
+        return replace(rows, weight=self.scaling(rows.weight))
 
     @cached_property
     def regressor(self) -> WeightRegressor | None:
         arrays = inside("regressor", self.arrays)
-        return WeightRegressor(self.model, self.scaled_train, arrays) if arrays else None
+        return WeightRegressor(self.model, self.scaled_rows, arrays) if arrays else None
 
     def curves(self, rules: bool) -> list[np.ndarray] | None:
         """The calibration of tail queries and of head queries, or None."""
@@ -117,8 +118,8 @@ class Trained:
             ).reshape(len(rows), -1)
         return lift
 
-    def estimated_weights(self, triples: Triples) -> np.ndarray | None:
+    def estimated_weights(self, triples: Triples, look_up: bool = False) -> np.ndarray | None:
         """On the scaled range."""
         if self.scaling.low == self.scaling.high:
             return self.scaling(np.full(len(triples), self.scaling.low))
-        return self.regressor.predict(triples) if self.regressor else None
+        return self.regressor.predict(triples, look_up) if self.regressor else None

@@ -11,7 +11,7 @@ from dglwa.settings import setting
 class TrainingOptions(Objective):
     model: str = setting("complex", "transe, transh, transr, distmult, complex, hole or rotate.")
     model_options: dict[str, Any] = setting({}, "`p` for TransE and TransR; `squared` for TransH.")
-    dim: int = setting(100, "The dimension, in complex numbers for ComplEx and RotatE.", ge=1)
+    dim: int = setting(128, "The dimension, in complex numbers for ComplEx and RotatE.", ge=1)
     reciprocal: bool = setting(False, "Learn a second vector for each relation, to ask for heads.")
     init_scale: float | None = setting(
         None, "Start from normal values of this size, in place of the scorer's own.", gt=0
