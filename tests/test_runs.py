@@ -27,7 +27,7 @@ def contents(path):
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
+        {"decay_epochs": 4},
         {"model": "transe", "weighting": "rw", "fused": False},
         {"encoder": "attention"},
         {"weighting": "waext", "activation": "dynamic", "fused": False},

@@ -95,7 +95,7 @@ def test_a_diverged_model_is_never_kept(tmp_path):
         ({"device": "tpu"}, "Unknown device"),
         ({"base": 1}, "ignores the weights"),
         ({"weighting": "focuse", "beta": 1}, "ignores the weights"),
-        ({"weighting": "none", "base": 2}, "no effect"),
+        ({"beta": 0.5}, "no effect"),
         ({"weighting": "none", "weights": "rules"}, "would be ignored"),
         ({"weighting": "waext", "activation": "linear", "negative_weight": 0}, "no gradient"),
         ({"loss": "softmax", "pairing": "all"}, "needs the margin loss"),

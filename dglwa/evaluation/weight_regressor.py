@@ -21,7 +21,7 @@ _SMALL_GRAPH = 2_000_000  # above this, statistics are gathered only for the ent
 
 @dataclass
 class WeightRegressor:
-    """`train` holds the training rows, with scaled weights. `arrays` is all that fitting learns, and holds no code."""
+    """`train` has the rows, with scaled weights. `arrays` is all that fitting learns: no code."""
 
     model: Model
     train: Triples

@@ -1,5 +1,6 @@
 """Refuses, before any work, settings that contradict each other or cannot fit in memory."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -7,6 +8,7 @@ import torch
 
 from dglwa.errors import InputError
 from dglwa.nn.comparators import Dot
+from dglwa.nn.scorer import Scorer
 from dglwa.objectives.loss import LOSSES
 from dglwa.run.config import Config
 from dglwa.run.defaults import sample_scorer
@@ -26,47 +28,46 @@ _USED_BY = {
 
 
 def check_combination(config: Config, team: Team) -> None:
+    for message in _contradictions(config, team):
+        raise InputError(message)
+
+
+def _contradictions(config: Config, team: Team) -> Iterator[str]:
     def changed(name: str) -> bool:
         return bool(getattr(config, name) != Config.model_fields[name].default)
 
-    faults = {
-        f"{name} has no effect with weighting = {config.weighting}.": (
-            changed(name) and config.weighting not in schemes
-        )
-        for name, schemes in _USED_BY.items()
-    }
-    faults |= {
-        f"weights = {config.weights} would be ignored with weighting = none.": (
-            config.weights != "given"
-            and config.weighting == "none"
-            and not LOSSES[config.loss].fits_weights
-        ),
-        "base has no effect on a linear activation. Set activation = static or dynamic.": changed(
-            "base"
-        )
-        and config.activation == "linear",
-        "pairing = all needs the margin loss, and negatives that are not shared.": (
-            config.pairing == "all" and (config.loss != "margin" or config.shared)
-        ),
-        "negatives = all needs shared = true.": config.negatives == "all" and not config.shared,
-        "sampler = bernoulli needs shared = false.": config.shared
-        and config.sampler == "bernoulli",
-        "popular needs the softmax loss over shared negatives.": changed("popular")
-        and not (config.shared and config.loss == "softmax"),
-        "FocusE has its own softplus, so it cannot take a sigmoid.": config.sigmoid
-        and config.weighting == "focuse",
-        "penalty_weight needs a penalty, such as penalty = n3.": changed("penalty_weight")
-        and config.penalty == "none",
-        "fanout, layers and encoder_options need an encoder.": not config.encoder
-        and any(map(changed, ("fanout", "layers", "encoder_options"))),
-        "An encoder needs the whole entity table, so it cannot train on several ranks.": bool(
-            config.encoder
-        )
-        and team.size > 1,
-    }
-    for message, found in faults.items():
-        if found:
-            raise InputError(message)
+    # Turning the weighting off is how any config gives its own baseline.
+    for name, schemes in _USED_BY.items():
+        if changed(name) and config.weighting not in (*schemes, "none"):
+            yield f"{name} has no effect with weighting = {config.weighting}."
+    if (
+        config.weights != "given"
+        and config.weighting == "none"
+        and not LOSSES[config.loss].fits_weights
+    ):
+        yield f"weights = {config.weights} would be ignored with weighting = none."
+    if changed("base") and config.activation == "linear":
+        yield "base has no effect on a linear activation. Set activation = static or dynamic."
+    if config.pairing == "all" and (config.loss != "margin" or config.shared):
+        yield "pairing = all needs the margin loss, and negatives that are not shared."
+    if config.negatives == "all" and not config.shared:
+        yield "negatives = all needs shared = true."
+    if config.shared and config.sampler == "bernoulli":
+        yield "Shared negatives corrupt both sides, so sampler = bernoulli needs shared = false."
+    if changed("popular") and not (config.shared and config.loss == "softmax"):
+        yield "popular needs the softmax loss over shared negatives."
+    if config.sigmoid and config.weighting == "focuse":
+        yield "FocusE has its own softplus, so it cannot take a sigmoid."
+    if changed("penalty_weight") and config.penalty == "none":
+        yield "penalty_weight needs a penalty, such as penalty = n3."
+    if not config.encoder and any(map(changed, ("fanout", "layers", "encoder_options"))):
+        yield "fanout, layers and encoder_options need an encoder."
+    if config.encoder and team.size > 1:
+        yield "An encoder needs the whole entity table, so it cannot train on several ranks."
+    if config.relation_constraint == "normal" or config.relation_penalty == "orthogonal":
+        scorer = sample_scorer(config)
+        if scorer.relation_feats() != 2 * scorer.in_feats:
+            yield "relation_constraint = normal and relation_penalty = orthogonal are for TransH."
 
 
 def memory_limit() -> float:
@@ -81,36 +82,24 @@ def memory_limit() -> float:
     return float(min(limit for limit in limits if limit > 0))
 
 
+def _step_bytes(config: Config, scorer: Scorer, entities: int, batch: int) -> float:
+    k = entities if config.negatives == "all" else config.negatives
+    k = min(k, entities) if config.shared else k
+    floats = 6 * k + 4 * scorer.relation_feats()
+    if not (config.fused and scorer.operator and LOSSES[config.loss].kernel) or config.encoder:
+        is_product = config.shared and isinstance(scorer.comparator, Dot) and not scorer.has_key
+        floats += 0 if is_product else 6 * k * scorer.in_feats  # autograd keeps a vector a pair
+        floats += batch * k * (config.pairing == "all")
+    return 4 * batch * floats
+
+
 def check_memory(config: Config, entities: int, relations: int, triples: int, team: Team) -> None:
     scorer = sample_scorer(config)
     scorer.dim, scorer.in_feats = config.dim, config.dim * (1 + scorer.is_complex)
     width, relation_width = scorer.in_feats, scorer.relation_feats()
-    if (
-        config.relation_constraint == "normal" or config.relation_penalty == "orthogonal"
-    ) and relation_width != 2 * width:
-        raise InputError(
-            "relation_constraint = normal and relation_penalty = orthogonal are for TransH."
-        )
     copies = 3 + OPTIMIZERS[config.optimizer].moments  # live, best, and packed for ranking
     tables = 4 * copies * (entities / team.size * width + 2 * relations * relation_width)
-    batch, k = (
-        min(config.batch_size, 2 * triples),
-        entities if config.negatives == "all" else config.negatives,
-    )
-    k = min(k, entities) if config.shared else k
-    fused = config.fused and scorer.operator and LOSSES[config.loss].kernel and not config.encoder
-    stores_pairs = not fused and (
-        scorer.has_key or not config.shared or not isinstance(scorer.comparator, Dot)
-    )
-    work = (
-        4
-        * batch
-        * (
-            k * (6 * width if stores_pairs else 6)
-            + 4 * relation_width
-            + batch * k * (config.pairing == "all" and not fused)
-        )
-    )
+    work = _step_bytes(config, scorer, entities, min(config.batch_size, 2 * triples))
     device = resolve_device(config.device)
     limit = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else memory_limit()
     if (needed := tables + work + 64 * triples * (device.type == "cpu")) > limit:

@@ -13,109 +13,128 @@ from dglwa.nn.scorer import SCORERS, Scorer
 from dglwa.objectives.loss import LOSSES
 from dglwa.run.config import Config
 
-_SMALL = 30_000
-_TRIPLES_SEEN = 1_800_000  # by a default run with shared negatives, within the limits on epochs
-
-
-def with_defaults(asked: Config, graph: FlatGraph) -> Config:
-    """Each choice sees those before it, and never overrides the user's."""
-    values = asked.model_dump(exclude_unset=True)
-
-    def default(**choices: Any) -> None:
-        values.update(choices | values)
-
-    scorer, size = sample_scorer(asked), len(graph.train)
-    is_dot = isinstance(scorer.comparator, Dot)
-    weights = Scaling.fit(graph.train.weight, asked.data.scaling)(graph.train.weight)
-    if "loss" in values:
-        default(**LOSSES[asked.loss].defaults)
-    default(**scorer.defaults)
-    if values.get("weighting") == "rw":
-        default(weights="rules", activation="linear")
-    default(
-        weighting="sample" if weights.min() < weights.max() or asked.weights != "given" else "none"
-    )
-    default(
-        loss="margin"
-        if values["weighting"] in ("waext", "rw") or asked.pairing == "all"
-        else "softmax"
-    )
-
-    many = values["loss"] in ("softmax", "adversarial")
-    can_share = asked.sampler == "uniform" and asked.pairing == "own"
-    default(shared=asked.negatives == "all" or (many and is_dot and can_share))
-    default(negatives=512 if values["shared"] else 32 if many else 1, reciprocal=many)
-    if values["shared"]:
-        # On a small graph, filtering leaves the held-out answers as the only hard negatives.
-        default(filtered=size > _SMALL, popular=0.5 * (values["loss"] == "softmax"))
-    if many and is_dot and not asked.encoder:
-        default(optimizer="adagrad", init_scale=1e-3, penalty="n3")
-        if values["optimizer"] == "adagrad":
-            default(learning_rate=0.07)
-        # A weighted loss is larger by the mean of g, and the penalty keeps in step.
-        scale = float(asked.g(weights).mean()) if values["weighting"] == "sample" else 1
-        strength = scale * np.clip(0.03 * (10_000 / size) ** 0.55, 0.006, 0.03)
-        default(penalty_weight=float(f"{strength:.2g}") * (values["penalty"] != "none"))
-    elif asked.encoder or many:
-        default(init_scale=0.1 if asked.encoder else 0.01)
-        if isinstance(scorer.comparator, L2 | SquaredL2) and not asked.encoder:
-            default(optimizer="adagrad")
-    elif not scorer.is_complex:
-        default(constraint="unit")
-    if values.get("penalty", "none") != "none":
-        default(penalty_weight=0.01)
-    if values.get("penalty") in ("n3", "l2", "norm"):
-        default(relation_penalty=values["penalty"])
-    if values.get("relation_penalty", "none") != "none":
-        default(relation_penalty_weight=values.get("penalty_weight") or 0.01)
-
-    examples = size * (2 if values["shared"] else 1)
-    full_graph = asked.encoder and not asked.fanout
-    default(
-        batch_size=int(
-            np.clip(examples // 32, 256, 8192)
-            if full_graph
-            else np.clip(examples // 8, 32, 2048 if values["shared"] and size > _SMALL else 1024)
-        )
-    )
-    default(optimizer="adam")
-    rates = {
-        "adagrad": 0.1,
-        "adam": 0.01 if asked.encoder else 0.002 if many else 0.005,
-        "sgd": 0.01 * values["batch_size"],
-    }
-    default(
-        learning_rate=0.5
-        if asked.encoder and values["optimizer"] == "sgd"
-        else rates[values["optimizer"]]
-    )
-
-    # Validation should take about a seventh of the time.
-    k = (
-        graph.schema.num_entities
-        if values["negatives"] == "all"
-        else min(values["negatives"], graph.schema.num_entities)
-    )
-    epoch_cost = examples * (3 * k + 300 if values["shared"] and is_dot else 20 * k + 100)
-    validation_cost = (
-        2 * min(asked.evaluation.monitor, len(graph.valid)) * (graph.schema.num_entities + 500)
-    )
-    default(
-        validate_every=int(
-            np.clip(math.ceil(6 * validation_cost / epoch_cost), 1, 5 if many else 25)
-        )
-    )
-    default(
-        epochs=int(
-            np.clip(_TRIPLES_SEEN / size, 5, 100)
-            if many
-            else np.clip(20 * _TRIPLES_SEEN / size, 20, 500)
-        )
-    )
-    return Config.parse(values)
+_SMALL = 30_000  # triples
+_TRIPLES_SEEN = 2_100_000  # by a run with many negatives, within the limits on epochs
 
 
 def sample_scorer(config: Config) -> Scorer:
     """A small instance, to learn what kind of scorer the settings name."""
     with torch.random.fork_rng([]):
         return SCORERS.build(config.model, 1, min(config.dim, 512), **config.model_options)
+
+
+def with_defaults(asked: Config, graph: FlatGraph) -> Config:
+    chooser = _Chooser(asked, graph)
+    chooser.objective()
+    chooser.negatives()
+    chooser.start_and_penalty()
+    chooser.steps()
+    chooser.schedule()
+    return chooser.config
+
+
+class _Chooser:
+    """Each choice sees those before it, and never overrides one, or the user's."""
+
+    def __init__(self, asked: Config, graph: FlatGraph) -> None:
+        self.config, self.graph, self.size = asked, graph, len(graph.train)
+        self.scorer = sample_scorer(asked)
+        self.is_dot = isinstance(self.scorer.comparator, Dot)
+        self.weights = Scaling.fit(graph.train.weight, asked.data.scaling)(graph.train.weight)
+
+    def default(self, **choices: Any) -> None:
+        self.config = Config.parse(choices | self.config.model_dump(exclude_unset=True))
+
+    def is_set(self, name: str) -> bool:
+        return name in self.config.model_fields_set
+
+    @property
+    def many(self) -> bool:
+        """Whether the loss is one that gains from many negatives."""
+        return self.config.loss in ("softmax", "adversarial")
+
+    def objective(self) -> None:
+        if self.is_set("loss"):
+            self.default(**LOSSES[self.config.loss].defaults)
+        self.default(**self.scorer.defaults)
+        if self.config.weighting == "rw":
+            self.default(weights="rules", activation="linear")
+        if self.weights.min() == self.weights.max() and self.config.weights == "given":
+            self.default(weighting="none")
+        if not self.is_set("weighting") and self.config.activation == "static":
+            self.default(base=1.5)
+        if self.config.weighting in ("waext", "rw") or self.config.pairing == "all":
+            self.default(loss="margin")
+
+    def negatives(self) -> None:
+        can_share = self.config.sampler == "uniform" and self.config.pairing == "own"
+        self.default(
+            shared=self.config.negatives == "all" or (self.many and self.is_dot and can_share),
+            reciprocal=self.many,
+        )
+        if self.config.shared:
+            # On a small graph, filtering leaves the held-out answers as the only hard negatives.
+            self.default(
+                negatives=512,
+                filtered=self.size > _SMALL,
+                popular=0.25 * (self.config.loss == "softmax"),
+            )
+        self.default(negatives=32 if self.many else 1)
+
+    def start_and_penalty(self) -> None:
+        strength = 0.01
+        if self.config.encoder:
+            self.default(init_scale=0.1)
+        elif self.many and self.is_dot:
+            self.default(init_scale=1e-3, penalty="n3")
+            strength = np.clip(0.03 * (10_000 / self.size) ** 0.55, 0.0068, 0.03)
+        elif self.many:
+            self.default(init_scale=0.01)
+        elif not self.scorer.is_complex:
+            self.default(constraint="unit")
+        if self.config.weighting == "sample":  # the loss grows by the mean of g, so this does too
+            strength *= float(self.config.g(self.weights).mean())
+        if self.config.penalty != "none":
+            self.default(penalty_weight=float(f"{strength:.2g}"))
+        if self.config.penalty in ("n3", "l2", "norm"):
+            self.default(relation_penalty=self.config.penalty)
+        if self.config.relation_penalty != "none":
+            self.default(
+                relation_penalty_weight=self.config.penalty_weight
+                if self.is_set("penalty_weight")
+                else 0.01
+            )
+
+    @property
+    def examples(self) -> int:
+        return self.size * (2 if self.config.shared else 1)
+
+    def steps(self) -> None:
+        encoder = self.config.encoder
+        if encoder and not self.config.fanout:  # a step encodes the whole graph, so take few
+            self.default(batch_size=int(np.clip(self.examples // 32, 256, 8192)))
+        most = 2048 if self.config.shared and self.size > _SMALL else 1024
+        self.default(batch_size=int(np.clip(self.examples // 8, 32, most)))
+        smooth = isinstance(self.scorer.comparator, Dot | L2 | SquaredL2)
+        self.default(optimizer="adagrad" if self.many and smooth and not encoder else "adam")
+        rates = {
+            "adagrad": 0.08,
+            "adam": 0.01 if encoder else 0.002 if self.many else 0.005,
+            "sgd": 0.5 if encoder else 0.01 * self.config.batch_size,
+        }
+        self.default(learning_rate=rates[self.config.optimizer])
+
+    def schedule(self) -> None:
+        """Validation gets about a seventh of the time. Costs are in scores of a ranking."""
+        config, entities = self.config, self.graph.schema.num_entities
+        k = entities if config.negatives == "all" else min(config.negatives, entities)
+        epoch = self.examples * (3 * k + 300 if config.shared and self.is_dot else 20 * k + 100)
+        validation = 2 * min(config.evaluation.monitor, len(self.graph.valid)) * (entities + 500)
+        self.default(
+            validate_every=int(
+                np.clip(math.ceil(6 * validation / epoch), 1, 5 if self.many else 25)
+            )
+        )
+        rounds = _TRIPLES_SEEN / self.size
+        epochs = int(np.clip(rounds, 5, 100) if self.many else np.clip(20 * rounds, 20, 500))
+        self.default(epochs=epochs, decay_epochs=epochs * (self.many and self.size > _SMALL))

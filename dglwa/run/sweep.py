@@ -62,7 +62,7 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
         Path(out),
     )
     base = merge(implied_by(source), options.base)
-    _check_space(options, base)
+    check_space(options, base)
     flat = load_flat(source, Config.parse(base).data)
     study = _open_study(options, out, fingerprint(flat))
     lists = [range(len(values)) for values in options.space.values() if isinstance(values, list)]
@@ -104,7 +104,7 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
                 _write_best(study, out)
 
 
-def _check_space(options: SweepOptions, base: dict[str, Any]) -> None:
+def check_space(options: SweepOptions, base: dict[str, Any]) -> None:
     for key, values in options.space.items():
         if isinstance(values, Range) and (
             options.method == "grid" or values.low > values.high or (values.log and values.low <= 0)

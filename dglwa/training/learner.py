@@ -127,6 +127,13 @@ class Learner:
             layout if self.options.fused else None,
         )
 
+    def enter(self, epoch: int) -> None:
+        """Set the learning rate for this epoch."""
+        span = self.options.decay_epochs
+        rate = self.options.learning_rate * 0.2 ** (min(1, (epoch - 1) / span) if span else 0)
+        for table in (self.entities, self.relations, *(table for _, table in self.dense.values())):
+            table.rate = rate
+
     def fetch(self, ids: np.ndarray) -> Tensor:
         """Entity rows, from whichever ranks hold them."""
         return self.team.fetch(self.entities, ids)

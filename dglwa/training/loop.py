@@ -62,6 +62,7 @@ def train(
         progress("Training", options.epochs, state.epoch - 1) as show,
     ):
         for batches in _blocks(sampler, state, options.epochs) if not tired() else []:
+            learner.enter(state.epoch)
             # With several node types, ranks may cut a block into unequal numbers of batches.
             steps = int(
                 learner.team.add(np.eye(learner.team.size)[learner.team.rank] * len(batches)).max()

@@ -43,6 +43,9 @@ class TrainingOptions(Objective):
         "adagrad", "Each moves only the rows that a batch touches."
     )
     learning_rate: float = setting(0.1, "For the mean loss of a batch.", gt=0)
+    decay_epochs: int = setting(
+        0, "The rate falls to a fifth over this many epochs, then stays; 0 keeps it.", ge=0
+    )
     batch_size: int = setting(1024, "Examples in a step, on each rank.", ge=1)
     epochs: int = setting(100, "The most epochs.", ge=1)
     validate_every: int = setting(1, "Epochs between validations.", ge=1)

@@ -1,3 +1,5 @@
+from typing import Any, ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -9,6 +11,8 @@ class TransR(Scorer):
 
     A relation is its translation, then the rows of M, which starts as the identity.
     """
+
+    defaults: ClassVar[dict[str, Any]] = {"dim": 32}  # its cost grows with the square
 
     def __init__(self, num_rels: int, dim: int, p: int = 1) -> None:
         super().__init__(num_rels, dim)

@@ -1,0 +1,88 @@
+"""The examples, the code in the docs, and the shipped configs all run."""
+
+import gzip
+import re
+import runpy
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import family_rows, finished
+
+import dglwa
+from dglwa.nn.encoder import ENCODERS
+from dglwa.nn.scorer import SCORERS
+from dglwa.objectives.loss import LOSSES
+from dglwa.run.sweep import SweepOptions, check_space
+from dglwa.settings import read_yaml
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.S | re.M)
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """A folder with the files that the docs suppose the reader has."""
+    monkeypatch.chdir(tmp_path)
+    for registry in (SCORERS, LOSSES, ENCODERS):
+        monkeypatch.setattr(registry, "classes", dict(registry.classes))
+    shutil.copy(ROOT / "dglwa/data/demo.tsv", "facts.tsv")
+    ids = {f"p{i}": f"9606.ENSP{233 + 179 * i:011}" for i in range(150)}
+    links = [
+        f"{ids[a]} {ids[b]} {w}\n"
+        for h, _, t, w in family_rows()
+        if t in ids
+        for a, b in ((h, t), (t, h))
+    ]
+    with gzip.open("9606.protein.links.v12.0.txt.gz", "wt") as file:
+        file.writelines(["protein1 protein2 combined_score\n", *links])
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_the_code_in_the_docs_runs(page, cli):
+    names = {"__name__": "page"}
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+            continue
+        # Commands run in this process, to save importing torch each time. The rest go to a shell.
+        for part in re.split(r"^(dglwa .*)\n", code, flags=re.M):
+            if part.startswith("dglwa "):
+                cli(*shlex.split(part, comments=True)[1:])
+            elif part.strip():
+                finished("bash", "-e", "-c", part)
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name)
+def test_the_examples_run(script, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert printed and all(
+        float(mrr) > 0.05 for mrr in re.findall(r"MRR ([\d.]+\d)", printed)
+    )  # chance is 0.01
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("configs/*/*.yaml")), ids=lambda p: f"{p.parent.name}/{p.name}"
+)
+def test_the_shipped_configs_are_valid(path, family):
+    if path.parent.name == "sweeps":
+        options = SweepOptions.parse(read_yaml(path))
+        check_space(options, options.base)
+    else:
+        assert dglwa.fit(
+            family, config=path, dim=10, epochs=1, fused=False, estimate_weights=False
+        ).metrics
+
+
+def test_the_generated_tables_are_current_and_links_resolve():
+    finished(sys.executable, ROOT / "benchmarks/tables.py", "--check")
+    for page in PAGES:
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
