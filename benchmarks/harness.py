@@ -25,16 +25,23 @@ def rate(work, repeats=3, warm=True):
     return best
 
 
+# A child starts with its parent's peak memory, so a small process stands between.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(f"\\n{time.perf_counter() - start} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}", end="")
+"""
+
+
 def measure(*command):
     """Wall seconds, peak gigabytes and standard output of a Python process."""
-    start = time.perf_counter()
-    arguments = [sys.executable, *map(str, command)]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"Failed: {' '.join(arguments)}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6, output
+    arguments = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, command)]
+    output, _, usage = subprocess.run(
+        arguments, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout.rpartition("\n")
+    seconds, kibibytes = map(float, usage.split())
+    return seconds, kibibytes * 1024 / 1e9, output
 
 
 def machine():

@@ -16,7 +16,8 @@ import pandas as pd
 import torch
 
 warnings.simplefilter("ignore")
-logging.getLogger("pykeen").setLevel("ERROR")
+for noisy in ("pykeen", "torch_max_mem"):
+    logging.getLogger(noisy).setLevel("ERROR")
 
 STEPS = 100  # a dense optimiser takes as long on any step, so these stand for the epoch
 MOST = {"transr": 25_000, "hole": 50_000}  # these are slow enough to time on fewer

@@ -46,12 +46,14 @@ def by_hand(name, layer, g, x, etypes, w):
     return torch.stack(rows)
 
 
-@pytest.mark.parametrize("backend", ["dgl", "torch", "torch_scatter"])
+@pytest.mark.parametrize("backend", ["kernel", "dgl", "torch", "torch_scatter"])
 @pytest.mark.parametrize("name", NAMES)
 def test_each_layer_follows_its_formula_on_every_backend(name, backend, monkeypatch):
     if backend == "torch_scatter" and not os.environ.get("DGLWA_SCATTER"):
         pytest.importorskip(backend)
-    if backend != "dgl":
+    if backend == "dgl":
+        monkeypatch.setattr(segments, "MAX_WIDTH", 0)
+    elif backend != "kernel":
         library = __import__(backend) if backend == "torch_scatter" else None
         monkeypatch.setattr(segments, "runs_in_dgl", lambda g, values: False)
         monkeypatch.setattr(segments, "torch_scatter", lambda: library)

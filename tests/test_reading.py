@@ -111,6 +111,11 @@ def test_labels_are_kept_exactly(separator, seed, tmp_path):
     assert labelled(flat) == {row[:3]: 0.5 for row in rows} and flat.schema.num_entities == len(ODD)
 
 
+def test_words_in_a_label_are_not_a_header(tmp_path):
+    rows = [("a fish", "runs", "from head to tail"), ("a long dog", "is", "an animal")]
+    assert labelled(read(tmp_path, text(rows=rows))).keys() == set(rows)
+
+
 def test_quotes_that_no_writer_added_stay(tmp_path):
     rows = [("Bowie", "sang", '"Heroes"'), ('"Weird Al" Yankovic', "sang", "Heroes")]
     assert labelled(read(tmp_path, text(rows=rows))).keys() == set(rows)

@@ -7,4 +7,5 @@ negatives: 512
 learning_rate: 0.01
 epochs: 30
 validate_every: 2
-patience: 3
+patience: 4
+decay_epochs: 30

@@ -129,12 +129,12 @@ def rules(args: Namespace) -> None:
 
 
 def weights(args: Namespace) -> None:
-    from dglwa.cli.tables import emit
+    from dglwa.cli.tables import write_triples
     from dglwa.rules.weights import weigh_triples
 
     options, data = _rule_settings(args)
     table = weigh_triples(args.data, args.product, data, **options)
-    emit(iter([table]), args.out, "tsv", header=False)
+    write_triples(table, args.out)
     log.info("Wrote %s weighted triples to %s.", f"{len(table):,}", args.out)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -17,16 +17,20 @@ from dglwa.files import replacing
 _ROWS_AT_ONCE = 1 << 16
 
 
-def emit(tables: Iterator[pa.Table], out: str | None, form: str, header: bool = True) -> None:
-    """`form` is text, tsv or json. A file's suffix overrides it."""
-    first = next(tables)
-    pieces = (
+def _pieces(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    return (
         table.slice(at, _ROWS_AT_ONCE)
-        for table in chain([first], tables)
+        for table in tables
         for at in range(0, len(table), _ROWS_AT_ONCE)
     )
+
+
+def emit(tables: Iterator[pa.Table], out: str | None, form: str) -> None:
+    """`form` is text, tsv or json. A file's suffix overrides it."""
+    first = next(tables)
+    pieces = _pieces(chain([first], tables))
     if out is None:
-        _write(sys.stdout, first.column_names, pieces, form, header)
+        _write(sys.stdout, first.column_names, pieces, form)
         return
     suffix = Path(out).suffix.lower()[1:]
     form = suffix if suffix in ("csv", "json", "parquet") else "json" if form == "json" else "tsv"
@@ -42,12 +46,16 @@ def emit(tables: Iterator[pa.Table], out: str | None, form: str, header: bool = 
             with temporary.open(
                 "w", encoding="utf-8-sig" if form == "csv" else "utf-8", newline="\n"
             ) as file:
-                _write(file, first.column_names, pieces, form, header)
+                _write(file, first.column_names, pieces, form)
 
 
-def _write(
-    file: TextIO, names: list[str], pieces: Iterator[pa.Table], form: str, header: bool
-) -> None:
+def write_triples(table: pa.Table, out: str) -> None:
+    """Tab-separated with no header, as DATA is read."""
+    with replacing(out) as temporary, temporary.open("w", encoding="utf-8", newline="\n") as file:
+        _write(file, [], _pieces([table]), "tsv")
+
+
+def _write(file: TextIO, names: list[str], pieces: Iterator[pa.Table], form: str) -> None:
     if form == "json":
         file.write("[")
         for i, piece in enumerate(pieces):
@@ -62,7 +70,7 @@ def _write(
         print(aligned([names, *rows], texts=3), file=file)
     else:
         separator = "," if form == "csv" else "\t"
-        file.write((separator.join(names) + "\n") * header)
+        file.write((separator.join(names) + "\n") * bool(names))
         for piece in pieces:
             columns = [
                 _for_spreadsheet(c)

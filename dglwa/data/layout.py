@@ -30,11 +30,9 @@ def split_cells(line: str, separator: str) -> list[str]:
 def find_layout(sample: list[str], options: DataOptions, queries: bool) -> Layout:
     separators = [options.separator] if options.separator else list(SEPARATORS)
     tables = {s: [split_cells(line, s) for line in sample] for s in separators}
-    widths = {
-        s: median_high([len(row) for row in rows if any(row)] or [0]) for s, rows in tables.items()
-    }
+    widths = {s: _usual_width(rows) for s, rows in tables.items()}
     for separator, rows in tables.items():
-        if (at := _header_line(rows, options, queries)) is not None:
+        if (at := _header_line(rows, widths[separator], options, queries)) is not None:
             header, below = rows[at], next(filter(any, rows[at + 1 :]), rows[at])
             # Separators that trail the header alone, or the rows alone, do not make a column.
             width = (
@@ -46,15 +44,25 @@ def find_layout(sample: list[str], options: DataOptions, queries: bool) -> Layou
                 separator, at + 1, header, width, columns.by_name(header, options, queries)
             )
 
-    separator = next((s for s in separators if widths[s] > 1), "")
+    separator = next((s for s in separators if widths[s] > 1), "\t" * queries)
     if not separator:
         raise InputError(
             "No tab, comma, semicolon, bar or space separates its columns. Pass --separator."
         )
     rows, width = tables[separator], widths[separator]
+    if queries:  # a query may well be one cell alone
+        return Layout(separator, 0, None, width, columns.by_position(width, options, queries))
     skip = next((i for i, row in enumerate(rows) if not _is_title(row, width)), 0)
-    count = width if queries else min(width, _used(rows[skip:]))
-    return Layout(separator, skip, None, width, columns.by_position(count, options, queries))
+    return Layout(
+        separator, skip, None, width, columns.by_position(min(width, _used(rows[skip:])), options)
+    )
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    rows = [row for row in rows if any(row)]
+    return median_high(
+        [len(row) for row in rows if not row[0].startswith("#")] or list(map(len, rows)) or [0]
+    )
 
 
 def _used(rows: list[list[str]]) -> int:
@@ -67,14 +75,13 @@ def _is_title(row: list[str], width: int) -> bool:
     return _used([row]) <= (width > 2) or (row[0].startswith("#") and len(row) != width)
 
 
-def _header_line(rows: list[list[str]], options: DataOptions, queries: bool) -> int | None:
-    """The first row that names columns, unless a row of data stands above it."""
+def _header_line(
+    rows: list[list[str]], width: int, options: DataOptions, queries: bool
+) -> int | None:
+    """The first row that names the columns, unless a row of data stands above it."""
     for i, row in enumerate(rows):
-        if len(row) > 1 and columns.is_header(row, options, queries):
+        fits = 1 < _used([row]) <= width and not any("\t" in cell for cell in row)
+        if fits and columns.is_header(row, options, queries):
             above = [r for r in rows[:i] if any(r) and not r[0].startswith("#")]
-            below = next(filter(any, rows[i + 1 :]), row)
-            if len(below) > 1 and not any(
-                len(r) == len(row) and _used([r]) >= _used([row]) for r in above
-            ):
-                return i
+            return None if any(len(r) == width and _used([r]) >= _used([row]) for r in above) else i
     return None

@@ -54,7 +54,7 @@ def oriented_scores(
     """The message function on (n, 1, d) and (n, k, d), with the ends swapped in flipped rows."""
     if not flipped.any():
         return scorer.score(anchor, r, answers)
-    swap = torch.from_numpy(flipped).to(r.device)[:, None, None]
+    swap = torch.from_numpy(flipped).to(r.device)[..., None, None]
     return scorer.score(torch.where(swap, answers, anchor), r, torch.where(swap, anchor, answers))
 
 
@@ -82,14 +82,27 @@ class Model:
     def key_groups(self, directed: np.ndarray) -> np.ndarray:
         """Queries with equal numbers here face the same keys. Plain tables get negative ones."""
         own_keys = self._is_swapped(directed) | self.scorer.has_key
+        if self.scorer.inverse_keeps_key and self.scorer.num_rels == self.schema.num_relations:
+            alike = (
+                self.schema.answer_types
+                == self.schema.answer_types[
+                    self.schema.inverse(np.arange(2 * self.scorer.num_rels))
+                ]
+            )
+            directed = np.where(alike[directed], directed % self.scorer.num_rels, directed)
         return np.where(own_keys, directed, -1 - self.schema.answer_types[directed])
 
     @torch.no_grad()
     def queries(self, anchor: np.ndarray, directed: np.ndarray) -> Tensor:
         """For queries of one key group."""
         formula = self.scorer.key if self._is_swapped(directed[0]) else self.scorer.query
-        same = (directed == directed[0]).all()
-        return formula(self.rows(anchor), self._directed[directed[:1] if same else directed])
+        if not self.scorer.is_wide:
+            return formula(self.rows(anchor), self._directed[directed])
+        groups = group_rows(directed)
+        parts = [
+            formula(self.rows(anchor[rows]), self._directed[directed[rows[:1]]]) for rows in groups
+        ]
+        return torch.cat(parts)[np.argsort(np.concatenate(groups))]
 
     @torch.no_grad()
     def keys(self, rows: Tensor, directed: int) -> Tensor:
@@ -115,7 +128,7 @@ class Model:
             )
             return out
         # Wide relations are never gathered: their queries are taken a relation at a time.
-        wide = scorer.relation.shape[1] > 4 * scorer.in_feats
+        wide = scorer.is_wide
         step = _FLOATS_AT_ONCE // scorer.in_feats
         for group in group_rows(directed) if wide else [np.arange(len(out))]:
             for rows in np.split(group, range(step, len(group), step)):

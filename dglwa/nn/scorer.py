@@ -36,6 +36,7 @@ class Scorer(nn.Module):
 
     comparator: Comparator = Dot()
     is_complex: ClassVar[bool] = False
+    inverse_keeps_key: ClassVar[bool] = False  # if so, both directions are ranked on one table
     operator: ClassVar[type | None] = None  # the fused form of `query` and `key`, if there is one
     defaults: ClassVar[dict[str, Any]] = {}  # training settings that suit this scorer
 
@@ -46,6 +47,7 @@ class Scorer(nn.Module):
             cls
         ).keys():  # a new formula inherits no shortcut for the old one
             cls.operator = vars(cls).get("operator")
+            cls.inverse_keeps_key = vars(cls).get("inverse_keeps_key", False)
             cls.inverse = vars(cls).get("inverse", Scorer.inverse)  # type: ignore[method-assign]
 
     def __init__(self, num_rels: int, dim: int) -> None:
@@ -68,6 +70,11 @@ class Scorer(nn.Module):
     def inverse(self, r: Tensor) -> Tensor:
         """The r' with f(t, r', h) = f(h, r, t). Optional: it makes ranking heads faster."""
         raise NotImplementedError
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether a relation is so large that it should not be copied for each triple."""
+        return self.relation.shape[1] > 4 * self.in_feats
 
     @property
     def has_key(self) -> bool:

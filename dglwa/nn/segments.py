@@ -62,7 +62,7 @@ def edge_softmax(g: dgl.DGLGraph, logits: Tensor) -> Tensor:
 def relational_sum(
     g: dgl.DGLGraph, feat: Tensor, relation: Tensor, etypes: Tensor, factor: Tensor
 ) -> Tensor:
-    """`weighted_sum` of `relation[etypes] * factor`, fused on the CPU."""
+    """`weighted_sum` of `relation[etypes] * factor`, fused on the CPU. A relation may be one number."""
     if (
         runs_in_dgl(g, feat)
         and feat.is_cpu
@@ -70,7 +70,12 @@ def relational_sum(
         and feat.shape[1] <= MAX_WIDTH
     ):
         return _RelationalSum.apply(
-            feat, relation, factor, *ends(g, feat.device), etypes, g.num_dst_nodes()
+            feat,
+            relation.expand(-1, feat.shape[1]),
+            factor,
+            *ends(g, feat.device),
+            etypes,
+            g.num_dst_nodes(),
         )
     return weighted_sum(g, feat, relation[etypes] * factor[:, None])
 

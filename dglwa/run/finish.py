@@ -2,24 +2,72 @@
 
 from typing import Any
 
+import numpy as np
+import torch
+
 from dglwa.evaluation.blend import fit_blend
 from dglwa.evaluation.calibration import fit_curve
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks
 from dglwa.evaluation.weight_regressor import WeightRegressor
+from dglwa.nn.model import Model
 from dglwa.progress import log
 from dglwa.rules.counting import TooMuchWork
 from dglwa.rules.mining import find_rules
 from dglwa.run import tasks
-from dglwa.run.folder import under
-from dglwa.run.trained import Trained, rules_as_array
+from dglwa.run.checkpoint import as_arrays
+from dglwa.run.checks import memory_limit
+from dglwa.run.folder import RunFolder, under
+from dglwa.run.prepare import Setup
+from dglwa.run.run import Run
+from dglwa.run.trained import Trained, evaluated, link_task, rules_as_array
+from dglwa.training.learner import Learner
+from dglwa.training.sharded_ranking import ranks_of
 
 # Mining that nobody asked for gets a smaller allowance than mining that somebody did.
 _UNASKED_STEPS = 3e9
 _UNASKED_TRIPLES = 10_000_000
 
 
-def finish(run: Trained, ranked: dict[str, tuple[LinkPrediction, Ranks]]) -> None:
+def conclude(
+    setup: Setup, learner: Learner, facts: dict[str, Any], folder: RunFolder | None
+) -> Run | None:
+    """Evaluate and save. Of several ranks only the first gets the run, and only if it fits."""
+    config, team, ranked = setup.config, learner.team, {}
+    arrays = setup.arrays | as_arrays(learner.parameters())
+    for split in ("valid", "test"):
+        if len(triples := evaluated(setup.flat, config, split)):
+            task = link_task(setup.flat, setup.scaling, triples, config.evaluation)
+            ranked[split] = task, ranks_of(learner, task)
+            facts["metrics"][split] = task.report(ranked[split][1])
+    if "test" in ranked:
+        arrays["ranks"] = ranked["test"][1].filtered.astype(np.float32)
+    model = learner.model()
+    if folder and team.size > 1:
+        folder.write("model", arrays, facts, team)
+        if team.rank > 0:
+            return None
+        if 4 * team.size * arrays["entities"].nbytes > memory_limit():
+            log.warning(
+                "The entity table is too large for one machine, so the run has no blend, "
+                "probabilities or weights."
+            )
+            folder.write_json("metrics.json", facts["metrics"])
+            return None
+        arrays = folder.read("model")[0]
+        model = Model(
+            model.schema, model.scorer, torch.from_numpy(arrays["entities"]).to(learner.device)
+        )
+    if config.encoder:
+        arrays["encoded"] = model.entities.cpu().numpy()
+    run = Run(config, setup.flat, setup.scaling, model, arrays, facts)
+    _fit_the_rest(run, ranked)
+    if folder:
+        run.write_results(folder)
+    return run
+
+
+def _fit_the_rest(run: Trained, ranked: dict[str, tuple[LinkPrediction, Ranks]]) -> None:
     """`ranked` has the held-out splits that hold triples. Nothing is fitted on the test split."""
     config, metrics = run.config, run.facts["metrics"]
     if config.blend:

@@ -6,17 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
 from torch import nn
 
 from dglwa.errors import InputError
-from dglwa.nn.model import Model
 from dglwa.progress import log
 from dglwa.run import prepare
-from dglwa.run.checkpoint import as_arrays, load_checkpoint, save_checkpoint
-from dglwa.run.checks import memory_limit
-from dglwa.run.finish import finish
+from dglwa.run.checkpoint import load_checkpoint, save_checkpoint
+from dglwa.run.finish import conclude
 from dglwa.run.folder import RunFolder
 from dglwa.run.prepare import Setup
 from dglwa.run.restore import warm_start
@@ -26,7 +22,7 @@ from dglwa.settings import merge, read_yaml
 from dglwa.training.learner import Learner
 from dglwa.training.loop import State, train
 from dglwa.training.sampler import Sampler
-from dglwa.training.sharded_ranking import measure, ranks_of
+from dglwa.training.sharded_ranking import measure
 from dglwa.training.team import Team, joined_team
 
 
@@ -94,7 +90,7 @@ def execute(
         for notice in notices:
             log.info(notice)
         learner, facts = train_setup(setup, team, folder, resuming, module)
-        run = _conclude(setup, learner, facts | {"notices": notices}, folder)
+        run = conclude(setup, learner, facts | {"notices": notices}, folder)
         if run:
             run.encoder = module
         team.any(False)
@@ -156,40 +152,3 @@ def train_setup(
     for table in (learner.entities, learner.relations):
         table.moments.clear()
     return learner, facts
-
-
-def _conclude(
-    setup: Setup, learner: Learner, facts: dict[str, Any], folder: RunFolder | None
-) -> Run | None:
-    config, team, ranked = setup.config, learner.team, {}
-    arrays = setup.arrays | as_arrays(learner.parameters())
-    for split in ("valid", "test"):
-        if len(triples := evaluated(setup.flat, config, split)):
-            task = link_task(setup.flat, setup.scaling, triples, config.evaluation)
-            ranked[split] = task, ranks_of(learner, task)
-            facts["metrics"][split] = task.report(ranked[split][1])
-    if "test" in ranked:
-        arrays["ranks"] = ranked["test"][1].filtered.astype(np.float32)
-    model = learner.model()
-    if folder and team.size > 1:
-        folder.write("model", arrays, facts, team)
-        if team.rank > 0:
-            return None
-        if 4 * team.size * arrays["entities"].nbytes > memory_limit():
-            log.warning(
-                "The entity table is too large for one machine, so the run has no blend, "
-                "probabilities or weights."
-            )
-            folder.write_json("metrics.json", facts["metrics"])
-            return None
-        arrays = folder.read("model")[0]
-        model = Model(
-            model.schema, model.scorer, torch.from_numpy(arrays["entities"]).to(learner.device)
-        )
-    if config.encoder:
-        arrays["encoded"] = model.entities.cpu().numpy()
-    run = Run(config, setup.flat, setup.scaling, model, arrays, facts)
-    finish(run, ranked)
-    if folder:
-        run.write_results(folder)
-    return run

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -68,6 +68,7 @@ class RunFolder:
     @contextmanager
     def claimed(self, resume: bool) -> Iterator[None]:
         """Hold the folder for writing, unless that could cost the user something."""
+        created = not self.path.exists()
         occupied = self.path.is_file() or any(self.path.glob("[!.]*"))
         if occupied and not self._is_run():
             raise InputError(f"{self.path} exists and is not a run. Choose another --out.")
@@ -91,7 +92,15 @@ class RunFolder:
                 )
             for leftover in self.path.glob(".partial-*"):
                 leftover.unlink()
-            yield
+            try:
+                yield
+            finally:
+                if (
+                    created and not (self.path / "run.json").exists()
+                ):  # it was refused: leave no trace
+                    (self.path / ".lock").unlink(missing_ok=True)
+                    with suppress(OSError):
+                        self.path.rmdir()
 
     def write_start(
         self,

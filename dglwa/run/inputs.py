@@ -1,5 +1,6 @@
 """Triples and queries that a user gives to a run by label."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from dglwa.data.rows import Rows
 from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.progress import log
 
 
 def only_relation(schema: Schema) -> str:
@@ -23,6 +25,13 @@ def only_relation(schema: Schema) -> str:
     return schema.relations[0]
 
 
+def _rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
+    rows = read_rows(source, options, queries)
+    if isinstance(source, str | Path):
+        log.info("Read %s rows as: %s.", f"{len(rows):,}", rows.note)
+    return rows
+
+
 def _relations(schema: Schema, rows: Rows) -> np.ndarray:
     if "relation" in rows.columns:
         return schema.relation_ids(rows.labels("relation"))
@@ -31,7 +40,7 @@ def _relations(schema: Schema, rows: Rows) -> np.ndarray:
 
 def read_triples(schema: Schema, source: Any, options: DataOptions) -> Triples:
     """From a file, a data frame or a list of tuples. Every row is kept, in order."""
-    rows = read_rows(source, options)
+    rows = _rows(source, options)
     relation = _relations(schema, rows)
     head = schema.entity_ids(rows.labels("head"), schema.inverse(relation))
     return Triples.of(head, relation, schema.entity_ids(rows.labels("tail"), relation))
@@ -41,7 +50,7 @@ def read_queries(
     schema: Schema, source: Any, options: DataOptions
 ) -> tuple[np.ndarray, np.ndarray]:
     """Anchors and directed relations, from rows that leave one end empty, absent or `?`."""
-    rows = read_rows(source, options, queries=True)
+    rows = _rows(source, options, queries=True)
     ends = [
         rows.columns.get(role, pa.repeat("", len(rows))).fill_null("") for role in ("head", "tail")
     ]

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -63,11 +62,7 @@ def train(
     ):
         for batches in _blocks(sampler, state, options.epochs) if not tired() else []:
             learner.enter(state.epoch)
-            # With several node types, ranks may cut a block into unequal numbers of batches.
-            steps = int(
-                learner.team.add(np.eye(learner.team.size)[learner.team.rank] * len(batches)).max()
-            )
-            state.loss += sum(map(stepper, islice(cycle(batches), steps)))
+            state.loss += sum(map(stepper, learner.team.in_step(batches)))
             state.block += 1
             if state.block == sampler.blocks:
                 row = _finish_epoch(learner, sampler, state)
@@ -87,9 +82,8 @@ def train(
             if due:
                 save()
                 # A large table must not spend its time being saved.
-                saved = time.monotonic() + 10 * (time.monotonic() - now) * (
-                    options.checkpoint_seconds > 0
-                )
+                pause = 10 * (time.monotonic() - now) if options.checkpoint_seconds else 0
+                saved = time.monotonic() + pause
         save()
         if learner.team.any(bool(signals))[0]:
             raise KeyboardInterrupt

@@ -45,6 +45,17 @@ class Batch:
             examples, negatives, offsets, self.known.take(rows), coefficients, self.weight[rows]
         )
 
+    def touched(self, shared: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Anchors, answers and negatives; their uses for the penalty; and the relations' uses.
+
+        A triple's own negatives are penalised as one more triple. Shared negatives are not.
+        """
+        n, k = len(self), self.negatives.shape[1]
+        ids = np.concatenate([self.examples.anchor, self.examples.answer, self.negatives.ravel()])
+        shares = np.array([1, 1, 0] if shared else [2, 1, 1 / k], np.float32) / np.float32(n)
+        uses = np.repeat(shares, [n, n, self.negatives.size])
+        return ids, uses, uses[:n]
+
     def split(self, size: int) -> Iterator["Batch"]:
         if len(self) <= size:
             yield self

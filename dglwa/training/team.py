@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from itertools import cycle, islice
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +12,8 @@ import torch.distributed as dist
 from torch import Tensor
 
 from dglwa.training.table import Slopes, Table
+
+T = TypeVar("T")
 
 
 class Team:
@@ -34,6 +37,14 @@ class Team:
 
     def add(self, values: np.ndarray) -> np.ndarray:
         return values
+
+    def in_step(self, batches: list[T]) -> Iterator[T]:
+        """Ranks must take equally many steps. With several node types one may have cut its block
+        into fewer batches, and then repeats some.
+        """
+        return islice(
+            cycle(batches), int(self.add(np.eye(self.size)[self.rank] * len(batches)).max())
+        )
 
     def any(self, *wishes: bool) -> list[bool]:
         """Whether any rank has each wish. It returns only once every rank has called."""

@@ -3,7 +3,7 @@ import torch
 from torch import Tensor, nn
 
 from dglwa.nn.encoder import Encoder, mean_shares
-from dglwa.nn.segments import weighted_sum
+from dglwa.nn.segments import relational_sum
 
 
 class RGCNConv(nn.Module):
@@ -20,8 +20,10 @@ class RGCNConv(nn.Module):
 
     def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
         # Summing before the bases are applied costs a product for each node, not for each edge.
-        factors = self.mix.index_select(1, etypes) * mean_shares(g, edge_weight)
-        summed = torch.cat([weighted_sum(g, feat, factor[:, None]) for factor in factors], 1)
+        shares = mean_shares(g, edge_weight)
+        summed = torch.cat(
+            [relational_sum(g, feat, mix[:, None], etypes, shares) for mix in self.mix], 1
+        )
         return self.bases(summed) + self.loop(feat[: g.num_dst_nodes()])
 
 

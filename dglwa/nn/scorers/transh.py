@@ -15,6 +15,7 @@ class TransH(Scorer):
     """
 
     operator = Project
+    inverse_keeps_key = True
     defaults: ClassVar[dict[str, Any]] = {"relation_constraint": "normal"}
 
     def __init__(self, num_rels: int, dim: int, squared: bool = False) -> None:

@@ -12,6 +12,7 @@ class TransR(Scorer):
     A relation is its translation, then the rows of M, which starts as the identity.
     """
 
+    inverse_keeps_key = True
     defaults: ClassVar[dict[str, Any]] = {"dim": 32}  # its cost grows with the square
 
     def __init__(self, num_rels: int, dim: int, p: int = 1) -> None:
