@@ -69,8 +69,13 @@ def markdown(rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def publish(name, rows):
-    """Print a table, and keep it for `tables.py` to put in the docs."""
+def publish(name, rows, key=None):
+    """Print a table, and keep it for `tables.py` to put in the docs.
+
+    With a `key` column, earlier rows that were not measured again stay.
+    """
+    if key and (path := RESULTS / f"{name}.json").exists():
+        rows = list({row[key]: row for row in json.loads(path.read_text())["rows"] + rows}.values())
     RESULTS.mkdir(exist_ok=True)
     text = json.dumps({"machine": machine(), "rows": rows}, indent=1)
     (RESULTS / f"{name}.json").write_text(text + "\n")

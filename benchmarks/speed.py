@@ -133,13 +133,13 @@ def ranking(graph, rivals, names):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["train", "rank"])
-    parser.add_argument("--only", nargs="*", help="scorers; the results are then not kept")
+    parser.add_argument("--only", nargs="*", help="scorers; the other rows are kept as they were")
     args, graph = parser.parse_args(), load_flat("nl27k")
     rivals = [kind(graph, DIM) for kind in (peers.PyKEEN, peers.TorchKGE, peers.PyG)]
     names = args.only or [*FUSED, "transr", "hole", "rotate", "owndistmult"]
     if "train" in args.parts:
         rows = list(training(graph, rivals, names))
-        _ = args.only or publish("training", rows + list(specialists(graph)))
+        publish("training", rows + list([] if args.only else specialists(graph)), key="Work")
     if "rank" in args.parts:
         rows = list(ranking(graph, rivals, [name for name in names if name in peers.NAMES]))
-        _ = args.only or publish("ranking", rows)
+        publish("ranking", rows, key="Work")

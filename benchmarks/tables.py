@@ -8,7 +8,9 @@ import re
 import sys
 from pathlib import Path
 
+import matplotlib
 from harness import RESULTS, markdown
+from matplotlib.figure import Figure
 
 from dglwa.run.config import Config
 
@@ -155,6 +157,25 @@ TABLES = {
 }
 
 
+def plot_speed():
+    figure = Figure((8, 3), layout="constrained")
+    titles = {"training": "Training, batch 1,024", "ranking": "Filtered ranking"}
+    for axes, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+        rows = json.loads((RESULTS / f"{name}.json").read_text())["rows"]
+        ratios = {
+            row["Work"].partition(",")[0]: row["Ratio"]
+            for row in rows
+            if name == "ranking" or "1024" in row["Work"]
+        }
+        axes.bar_label(axes.barh(list(ratios), list(ratios.values())), fmt=" %.3gx")
+        axes.set(title=title, xlabel="times the fastest of PyKEEN, TorchKGE and PyG", xticks=[])
+        axes.margins(x=0.15)
+        axes.invert_yaxis()
+        axes.spines[["top", "right", "bottom"]].set_visible(False)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dglwa"}):
+        figure.savefig(ROOT / "docs/speed.svg", metadata={"Date": None})
+
+
 def table(match):
     kind, _, name = match[2].partition(":")
     text = (
@@ -174,3 +195,5 @@ if __name__ == "__main__":
             if "--check" in sys.argv:
                 raise SystemExit(f"{page.name} is out of date. Run benchmarks/tables.py.")
             page.write_text(new, "utf-8")
+    if "--check" not in sys.argv:
+        plot_speed()

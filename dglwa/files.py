@@ -15,8 +15,12 @@ def replacing(path: str | Path) -> Iterator[Path]:
     if path.exists() and not path.is_file():
         if path.is_dir():
             raise InputError(f"{path} is a folder, where a file was expected.")
-        yield path  # such as /dev/stdout
+        yield path  # such as /dev/null
         return
+    if path.parts[1:2] in (("dev",), ("proc",)) and path.is_symlink():
+        raise InputError(
+            f"{path} leads to a file that would be replaced. Name a file, or leave --out off."
+        )
     path = path.resolve()
     temporary = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:

@@ -170,6 +170,14 @@ def test_query_files(content, cli, run_folder, tmp_path):
     ]
 
 
+@pytest.mark.parametrize("content", ["New York\n", "New York\t?\n", "?,New York\n"])
+def test_with_one_relation_a_query_needs_none(content, tmp_path):
+    run = dglwa.fit([("New York", "Los Angeles"), ("San Jose", "Las Vegas")], **QUICK, epochs=1)
+    (tmp_path / "q.txt").write_text(content)
+    (table,) = run.predict_many(tmp_path / "q.txt", top=1)
+    assert table["tail" if content[0] == "?" else "head"].to_pylist() == ["New York"]
+
+
 def test_explain_says_when_no_rule_applies(cli, run_folder):
     assert "because (p" in cli("explain", run_folder, "p1", "sibling", "p2").out
     assert "No rule infers it" in cli("explain", run_folder, "town1", "likes", "town2").out

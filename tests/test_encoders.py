@@ -156,3 +156,18 @@ def test_features_let_unseen_entities_be_scored(tmp_path):
         dglwa.load(tmp_path).on_graph(clustered(1, 150)).predict(head="1-7", relation="near", top=5)
     )
     assert [int(row["tail"][2:]) % 5 for row in rows] == [2] * 5
+
+
+def test_on_its_own_graph_a_run_gives_its_own_vectors():
+    g = clustered(0, 100)
+    g.edata["stars"] = torch.arange(800.0) % 5 + 1
+    g.edata["train_mask"] = torch.ones(800, dtype=torch.bool)
+    run = dglwa.fit(
+        g,
+        **QUICK,
+        encoder="rgcn",
+        epochs=1,
+        weights="product",
+        data={"weight_column": "stars", "valid": 0},
+    )
+    torch.testing.assert_close(run.on_graph(g).embeddings(), run.embeddings())

@@ -91,6 +91,17 @@ def test_sampled_negatives_have_the_answers_type(shared):
         assert (answers[:, None] == negatives).all()
 
 
+def test_a_homogeneous_graph_keeps_its_relations():
+    flat = random_graph()
+    g = dgl.to_homogeneous(to_heterograph(FlatGraph.whole(flat.schema, flat.train)))
+    assert set(as_tuples(load_flat(g).train)) == set(as_tuples(flat.train))
+
+
+def test_a_data_sets_rule_weights_are_derived_again():
+    run = dglwa.fit(dglwa.BuiltinDataset("demo", transform=dglwa.RuleWeights()), **QUICK, epochs=1)
+    assert run.config.weights == "rules" and run.rules.num_triples == len(run.flat.train)
+
+
 def test_a_bad_graph_is_refused():
     g = shop()
     g.edges["sells"].data["weight"] = torch.arange(150.0) - 0.5

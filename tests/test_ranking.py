@@ -75,6 +75,7 @@ def test_ranks_follow_the_formula(name, reciprocal, path):
         task = LinkPrediction(graph, graph.test, graph.test.weight, allowed)
         np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores, allowed))
     anchor, directed, answer = (np.tile(c, 600) for c in graph.test.queries(graph.schema))
+    assert not len(model.scores(anchor[:0], directed[:0], answer[:0]))
     for count in (18, len(anchor)):  # few go through torch, many through the kernel
         got = model.scores(anchor[:count], directed[:count], answer[:count])[-18:]
         np.testing.assert_allclose(got, scores[np.arange(18), answer[:18]], rtol=1e-4, atol=1e-4)

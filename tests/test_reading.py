@@ -67,6 +67,8 @@ FORMS = {
     "padded title": "My export,,,\n,,,\n" + text(",", header=HEADER),
     "title over spaces": "My export\n" + text(" ", header=HEADER),
     "title and no header": "My export\t\t\t\n\n" + text(),
+    "bar, decimal comma": text("|").replace(".", ","),
+    "space, decimal comma": text(" ").replace(".", ","),
     "comments": "# made today\n# by hand\n" + text(),
     "hash header": "#" + text(header=("node1", "type", "node2", "combined_score")),
     "other order": text(
@@ -92,7 +94,13 @@ def test_gzip_parquet_frames_and_encodings(tmp_path):
     assert (
         labelled(read(tmp_path, text(header=HEADER).encode("utf-16"), encoding="utf-16")) == CLEAN
     )
-    for source in (frame, frame.astype({"PREDICATE": "category"}), pd.DataFrame(ROWS), ROWS):
+    for source in (
+        frame.to_dict("records"),
+        frame,
+        frame.astype({"PREDICATE": "category"}),
+        pd.DataFrame(ROWS),
+        ROWS,
+    ):
         assert labelled(load_flat(source)) == CLEAN
 
 
@@ -130,6 +138,16 @@ def test_columns_without_a_header(tmp_path):
         ("a", "linked_to", "b"): 0.5
     }
     assert labelled(read(tmp_path, "a\tb\t0.5\n", tail_column=3)) == {("a", "b", "0.5"): 1}
+
+
+def test_no_flag_or_container_lets_a_column_be_misread(tmp_path):
+    for decimal in ".,":
+        with pytest.raises(dglwa.InputError, match="other decimal mark"):
+            read(tmp_path, "a\tr\tb\t0.5\nb\tr\tc\t0,7\n", decimal=decimal)
+    with pytest.raises(dglwa.InputError, match="4 columns and no header"):
+        read(tmp_path, "1\t2\t3\t0.5\n", relation_column="none")
+    with pytest.raises(dglwa.InputError, match="looks like a weight"):
+        load_flat([("a", "b", 0.7)])
 
 
 def test_flags_name_other_columns(tmp_path):

@@ -130,6 +130,13 @@ def test_a_full_disk_leaves_the_run_whole(failing, family, tmp_path, monkeypatch
     assert torch.equal(resumed.embeddings(), dglwa.fit(family, **QUICK, epochs=4).embeddings())
 
 
+def test_a_run_stopped_before_its_first_checkpoint_keeps_its_settings(family, tmp_path):
+    first = dglwa.fit(family, tmp_path, **QUICK, epochs=2, seed=3)
+    for name in ("checkpoint", "model"):
+        (tmp_path / f"{name}.safetensors").unlink()
+    assert torch.equal(dglwa.fit(family, tmp_path, resume=True).embeddings(), first.embeddings())
+
+
 def test_a_moved_run_needs_no_data(family, tmp_path):
     data = shutil.copy(family, tmp_path / "data.tsv")
     run = dglwa.fit(data, dim=10, epochs=5)

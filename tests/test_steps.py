@@ -143,6 +143,7 @@ CASES = [
         "Autograd",
         {"model": "hole", "init_scale": 0.3, "weighting": "focuse", "beta": 0.2} | SHARED | SGD,
     ),
+    ("Autograd", {"model": "pairre", "loss": "margin", "negatives": 2, "penalty": "l2"} | SGD),
     ("Autograd", {"model": "pairre", "loss": "softplus", "shared": True, "negatives": 5} | SGD),
 ]
 

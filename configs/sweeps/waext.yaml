@@ -6,6 +6,7 @@ base:
   model: transe
   weighting: waext
   dim: 50
+  margin: 1
   batch_size: 256
   pairing: all
   epochs: 1000

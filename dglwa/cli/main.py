@@ -41,7 +41,7 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError, MemoryError) as error:
-        print(f"dglwa: {error or 'Out of memory.'}", file=sys.stderr)
+        print(f"dglwa: {str(error) or 'Out of memory.'}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         hints = {

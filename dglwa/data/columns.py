@@ -103,11 +103,13 @@ def by_name(header: Sequence[str], options: DataOptions, queries: bool = False) 
 def by_position(count: int, options: DataOptions, queries: bool = False) -> dict[str, int]:
     """Columns that no flag numbers take the remaining roles in order."""
     found = _as_requested([""] * count, options)
-    if {"head", "tail"} <= found.keys() and count > len(ROLES):
+    if {"head", "tail"} <= found.keys() and (
+        count > len(ROLES) or options.relation_column == "none"
+    ):
         return found
     roles = [role for role in ROLES if role not in _requested(options)]
     free = [i for i in range(count) if i not in found.values()]
-    if len(free) > len(roles) and "none" not in _requested(options).values():
+    if len(free) > len(roles) and options.weight_column != "none":
         raise InputError(
             f"There are {count} columns and no header that names them. Number them with {FLAGS}."
         )

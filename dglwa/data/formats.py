@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dglwa.data import columns
 from dglwa.data.options import DataOptions
@@ -18,6 +19,30 @@ _SUFFIXES: dict[str, Any] = {".parquet": "parquet", ".pq": "parquet", ".nt": "nt
 
 def read_rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
     """With `queries`, a row needs only a relation and one of its ends."""
+    rows = _read(source, options, queries)
+    if not (
+        rows.has_header
+        or "weight" in rows.columns
+        or options.tail_column
+        or options.weight_column
+        or queries
+    ):
+        _refuse_fractions(rows)
+    return rows
+
+
+def _refuse_fractions(rows: Rows) -> None:
+    """A third column of fractions is more likely a weight than a tail."""
+    tails = rows.columns["tail"][:10_000]
+    numbers = pc.match_substring_regex(tails, r"^(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$")
+    if "relation" in rows.columns and pc.all(numbers[1:]).as_py() is not False:
+        reason = "looks like a weight. If it is, pass --weight-column 3; if not, --tail-column 3."
+        rows.refuse(
+            pc.and_(numbers, pc.match_substring_regex(tails, r"[.,]\d*[1-9]|[eE]-")), "tail", reason
+        )
+
+
+def _read(source: Any, options: DataOptions, queries: bool) -> Rows:
     if not isinstance(source, str | Path):
         return _read_frame(source, "The table", options, queries)
     path = Path(source)
@@ -49,7 +74,9 @@ def read_rows(source: Any, options: DataOptions, queries: bool = False) -> Rows:
 
 def _read_frame(frame: Any, name: str, options: DataOptions, queries: bool) -> Rows:
     try:
-        if isinstance(frame, list):
+        if isinstance(frame, list) and frame and isinstance(frame[0], dict):
+            frame = pa.Table.from_pylist(frame)
+        elif isinstance(frame, list):
             frame = {
                 str(i): [None if x is None else str(x) for x in column]
                 for i, column in enumerate(zip(*frame, strict=True))
@@ -69,7 +96,12 @@ def _read_frame(frame: Any, name: str, options: DataOptions, queries: bool) -> R
         else columns.by_position(table.num_columns, options, queries)
     )
     found = {r: table[i] if r == "weight" else table[i].cast(pa.string()) for r, i in roles.items()}
-    return Rows(found, lambda row: f"{name}, row {row + 1}", columns.describe(roles, header))
+    return Rows(
+        found,
+        lambda row: f"{name}, row {row + 1}",
+        columns.describe(roles, header),
+        header is not None,
+    )
 
 
 def _read_conceptnet(path: Path, options: DataOptions) -> Rows:

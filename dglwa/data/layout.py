@@ -1,6 +1,7 @@
 """How a text file is laid out, judged from its first lines."""
 
 import csv
+import re
 from dataclasses import dataclass
 from statistics import median_high
 
@@ -29,6 +30,8 @@ def split_cells(line: str, separator: str) -> list[str]:
 
 def find_layout(sample: list[str], options: DataOptions, queries: bool) -> Layout:
     separators = [options.separator] if options.separator else list(SEPARATORS)
+    if queries and not options.separator:
+        separators.remove(" ")  # one label with a space in it is likelier than two columns
     tables = {s: [split_cells(line, s) for line in sample] for s in separators}
     widths = {s: _usual_width(rows) for s, rows in tables.items()}
     for separator, rows in tables.items():
@@ -44,6 +47,12 @@ def find_layout(sample: list[str], options: DataOptions, queries: bool) -> Layou
                 separator, at + 1, header, width, columns.by_name(header, options, queries)
             )
 
+    if (
+        not (queries or options.separator)
+        and widths[","] == 2
+        and any(widths[s] > 2 and _ends_in_decimal_comma(tables[s]) for s in "| ")
+    ):
+        separators.remove(",")
     separator = next((s for s in separators if widths[s] > 1), "\t" * queries)
     if not separator:
         raise InputError(
@@ -56,6 +65,10 @@ def find_layout(sample: list[str], options: DataOptions, queries: bool) -> Layou
     return Layout(
         separator, skip, None, width, columns.by_position(min(width, _used(rows[skip:])), options)
     )
+
+
+def _ends_in_decimal_comma(rows: list[list[str]]) -> bool:
+    return all(re.fullmatch(r"\d+(,\d+)?", row[-1]) for row in rows if any(row))
 
 
 def _usual_width(rows: list[list[str]]) -> int:

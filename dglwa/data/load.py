@@ -25,9 +25,14 @@ _FILE_WORDS = {
 }
 
 
+def unwrapped(source: Any) -> Any:
+    """A `DGLDataset`'s graph; anything else as it is."""
+    return source[0] if hasattr(source, "has_cache") else source
+
+
 def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
     """Read a path, a built-in name, a data frame, a DGL graph or data set, or a dict of splits."""
-    options = options or DataOptions()
+    options, source = options or DataOptions(), unwrapped(source)
     if isinstance(source, FlatGraph):
         return source
     if isinstance(source, str | Path):
@@ -36,10 +41,9 @@ def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
         for name in source.keys() - set(SPLITS):
             raise unknown("split", name, SPLITS)
         graph = _from_rows(source, options)
-    elif hasattr(source, "canonical_etypes") or hasattr(source, "has_cache"):
+    elif hasattr(source, "canonical_etypes"):
         from dglwa.graph.convert import edge_feature, flatten
 
-        source = source[0] if hasattr(source, "has_cache") else source
         if (
             options.weight_column not in (None, "none")
             and edge_feature(source, options.weight_column) is None

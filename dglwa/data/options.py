@@ -13,8 +13,7 @@ class DataOptions(Settings):
     separator: str | None = setting(
         None,
         "By default tab, comma, semicolon, bar or space, as the first lines show.",
-        min_length=1,
-        max_length=1,
+        pattern=r"^[\t -~]$",
     )
     decimal: Literal[".", ","] | None = setting(
         None, "The decimal mark of weights. The other mark then separates thousands."

@@ -66,7 +66,15 @@ class Rows:
         ):
             self.refuse(points, "weight", _AMBIGUOUS)
         if decimal:
-            text = pc.replace_substring(text, ",."[decimal == ","], "")
+            thousands = ",."[decimal == ","]
+            grouped = pc.match_substring_regex(
+                text, rf"^[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{decimal}]\d*)?$"
+            )
+            stray = pc.and_not(pc.match_substring(text, thousands), grouped)
+            self.refuse(
+                stray, "weight", f"has the other decimal mark than {decimal!r}. Use one throughout."
+            )
+            text = pc.replace_substring(text, thousands, "")
             text = pc.replace_substring(text, ",", ".")
         try:
             return text.cast(pa.float64())

@@ -75,16 +75,7 @@ def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
     note = f"{kind}-separated, {columns.describe(layout.roles, layout.header)}"
     if above := sum(map(bool, sample[: layout.skip])) - (layout.header is not None):
         note += f"; title or comment lines skipped: {above}"
-    rows = Rows(
-        found, place, note, layout.header is not None, commas_are_decimal=layout.separator == ";"
-    )
-    if (
-        layout.header is None
-        and "weight" not in found
-        and not (options.tail_column or options.weight_column or queries)
-    ):
-        _refuse_fractions(rows)
-    return rows
+    return Rows(found, place, note, layout.header is not None, layout.separator == ";")
 
 
 def _read_columns(path: Path, layout: Layout, encoding: str) -> dict[str, pa.ChunkedArray]:
@@ -140,14 +131,3 @@ def _unquoted(found: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:
         )
         for role, c in found.items()
     }
-
-
-def _refuse_fractions(rows: Rows) -> None:
-    """A third column of fractions is more likely a weight than a tail."""
-    tails = rows.columns["tail"][:10_000]
-    numbers = pc.match_substring_regex(tails, r"^(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$")
-    if "relation" in rows.columns and pc.all(numbers[1:]).as_py() is not False:
-        reason = "looks like a weight. If it is, pass --weight-column 3; if not, --tail-column 3."
-        rows.refuse(
-            pc.and_(numbers, pc.match_substring_regex(tails, r"[.,]\d*[1-9]|[eE]-")), "tail", reason
-        )

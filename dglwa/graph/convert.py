@@ -90,7 +90,21 @@ def edges_of(graph: dgl.DGLGraph, weight: str = "weight") -> tuple[Schema, Tripl
             f"{schema.edge_types[relation]} "
             f"has weight {triples.weight[i]}. Weights must be finite and not negative."
         )
-    return schema, triples
+    return _by_edge_feature(graph, schema, triples) if len(ends) == 1 else (schema, triples)
+
+
+def _by_edge_feature(
+    graph: dgl.DGLGraph, schema: Schema, triples: Triples
+) -> tuple[Schema, Triples]:
+    """DGL's homogeneous graphs and its own data sets number their relations in a feature."""
+    if (numbers := edge_feature(graph, dgl.ETYPE, "etype")) is None:
+        return schema, triples
+    names, relation = np.unique(numbers.astype(int), return_inverse=True)
+    source, _, target = schema.edge_types[0]
+    edge_types = [(source, str(name), target) for name in names]
+    return replace(schema, edge_types=edge_types), replace(
+        triples, relation=relation.astype(np.int32)
+    )
 
 
 def flatten(graph: dgl.DGLGraph, weight: str = "weight") -> FlatGraph:

@@ -130,7 +130,7 @@ class Model:
         # Wide relations are never gathered: their queries are taken a relation at a time.
         wide = scorer.is_wide
         step = _FLOATS_AT_ONCE // scorer.in_feats
-        for group in group_rows(directed) if wide else [np.arange(len(out))]:
+        for group in group_rows(directed) if wide else [np.arange(len(out))][: len(out)]:
             for rows in np.split(group, range(step, len(group), step)):
                 r = scorer.relation[examples.relation[rows[:1] if wide else rows], None]
                 ends = self.rows(anchor[rows])[:, None], self.rows(answer[rows])[:, None]

@@ -59,8 +59,9 @@ def inference_graph(graph: dgl.DGLGraph, measure: str = "pca", **options: Any) -
     inferences = build_inference_graph(index, find_rules(index, parsed), parsed)
     first_of_type = np.cumsum([0] + [graph.num_edges(t) for t in graph.canonical_etypes])
     first_edge = edges[np.unique(place, return_index=True)[1]]
-    inferences.ndata[dgl.ETYPE] = torch.from_numpy(index.triples.relation).long()
-    inferences.ndata[dgl.EID] = torch.from_numpy(first_edge - first_of_type[index.triples.relation])
+    edge_type = np.searchsorted(first_of_type, first_edge, "right") - 1
+    inferences.ndata[dgl.ETYPE] = torch.from_numpy(edge_type)
+    inferences.ndata[dgl.EID] = torch.from_numpy(first_edge - first_of_type[edge_type])
     return inferences
 
 

@@ -101,12 +101,15 @@ def check_memory(config: Config, entities: int, relations: int, triples: int, te
     tables = 4 * copies * (entities / team.size * width + 2 * relations * relation_width)
     work = _step_bytes(config, scorer, entities, min(config.batch_size, 2 * triples))
     device = resolve_device(config.device)
-    limit = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else memory_limit()
+    if config.encoder and not config.fanout and device.type == "cuda":  # it keeps vectors for edges
+        work += 4 * 2 * triples * width * config.layers * 6
+    limit = torch.cuda.mem_get_info(device.index)[1] if device.type == "cuda" else memory_limit()
     if (needed := tables + work + 64 * triples * (device.type == "cpu")) > limit:
         remedy = (
             "Lower --dim, or spread the table over machines with torchrun."
             if tables > work
-            else "Lower --batch-size or --negatives."
+            else "Lower --batch-size or --negatives"
+            + (", or set fanout." if config.encoder else ".")
         )
         raise InputError(
             f"Training {entities:,} entities at dimension {config.dim} needs about "

@@ -8,7 +8,7 @@ import torch
 
 from dglwa.data.scaling import Scaling
 from dglwa.graph.triples import FlatGraph
-from dglwa.nn.comparators import L2, Dot, SquaredL2
+from dglwa.nn.comparators import L1, L2, Dot, Modulus, SquaredL2
 from dglwa.nn.scorer import SCORERS, Scorer
 from dglwa.objectives.loss import LOSSES
 from dglwa.run.config import Config
@@ -65,6 +65,11 @@ class _Chooser:
             self.default(base=1.5)
         if self.config.weighting in ("waext", "rw") or self.config.pairing == "all":
             self.default(loss="margin")
+        if self.config.loss == "margin" and isinstance(self.scorer.comparator, L1 | Modulus):
+            # Between unit vectors these distances grow with the root of the dimension.
+            self.default(margin=round(0.45 * math.sqrt(self.config.dim), 1))
+        if self.config.loss == "adversarial" and not self.is_dot:
+            self.default(margin=6)
 
     def negatives(self) -> None:
         can_share = self.config.sampler == "uniform" and self.config.pairing == "own"

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import nn
 
+from dglwa.data.load import unwrapped
 from dglwa.errors import InputError
 from dglwa.progress import log
 from dglwa.run import prepare
@@ -51,19 +52,23 @@ def fit(
         They override `config`. `model`, `loss` and `encoder` take a class as well as a name, and
         `encoder` also a module that is called as `encoder(blocks, feat)`.
 
+    Under `torchrun` every rank gets the whole run back. For a model too large for that, use the
+    command.
+
     Examples
     --------
     >>> run = dglwa.fit("demo", model="complex")
     >>> run.predict(head="json", relation="imports")
     """
     run, _ = execute(source, out, config, resume, settings)
-    return run or load(out or "")
+    return run or load(out or "", "cpu")
 
 
 def execute(
     source: Any, out: str | Path | None, config: Any, resume: bool, settings: dict[str, Any]
 ) -> tuple[Run | None, dict[str, Any]]:
     """The run, unless another rank or only the disk holds it whole; and its metrics."""
+    source = unwrapped(source)
     from_file = read_yaml(config) if isinstance(config, str | Path) else config or {}
     settings = merge(prepare.implied_by(source), from_file, settings)
     module = settings["encoder"] if isinstance(settings.get("encoder"), nn.Module) else None
@@ -81,8 +86,11 @@ def execute(
         if folder and team.rank == 0:
             stack.enter_context(folder.claimed(resume))
         resuming = team.any(bool(folder and resume and folder.has("checkpoint")))[0]
+        if folder and resume and not resuming and folder.has("graph"):
+            # It was stopped before its first checkpoint, and starts over as it was set up.
+            settings = merge(read_yaml(folder.path / "config.yaml"), settings)
         setup = (
-            prepare.resume(folder, source, settings)
+            prepare.resume(folder, source, settings, team)
             if folder and resuming
             else prepare.prepare(source, settings, team)
         )

@@ -40,6 +40,8 @@ def _relations(schema: Schema, rows: Rows) -> np.ndarray:
 
 def read_triples(schema: Schema, source: Any, options: DataOptions) -> Triples:
     """From a file, a data frame or a list of tuples. Every row is kept, in order."""
+    if isinstance(source, list) and {len(row) for row in source if isinstance(row, tuple)} == {3}:
+        options = options.model_copy(update={"tail_column": "3"})  # even if it reads as a number
     rows = _rows(source, options)
     relation = _relations(schema, rows)
     head = schema.entity_ids(rows.labels("head"), schema.inverse(relation))
@@ -51,6 +53,13 @@ def read_queries(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Anchors and directed relations, from rows that leave one end empty, absent or `?`."""
     rows = _rows(source, options, queries=True)
+    two_columns = rows.columns.keys() == {"head", "relation"} and not rows.has_header
+    if (
+        two_columns
+        and schema.num_relations == 1
+        and rows.columns["relation"][0].as_py() != schema.relations[0]
+    ):
+        rows.columns["tail"] = rows.columns.pop("relation")
     ends = [
         rows.columns.get(role, pa.repeat("", len(rows))).fill_null("") for role in ("head", "tail")
     ]

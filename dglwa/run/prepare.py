@@ -13,14 +13,14 @@ from dglwa.graph.triples import FlatGraph
 from dglwa.progress import log
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.mining import find_rules
-from dglwa.rules.weights import RuleWeights, rule_weights
+from dglwa.rules.weights import RuleWeights
 from dglwa.run.checks import check_combination, check_memory
 from dglwa.run.config import Config
 from dglwa.run.defaults import with_defaults
 from dglwa.run.folder import Arrays, RunFolder, checksum
 from dglwa.run.restore import trained_on
 from dglwa.run.run import load
-from dglwa.run.trained import Trained, rules_as_array
+from dglwa.run.trained import Trained, rules_as_array, training_weights
 from dglwa.settings import dotted, merge
 from dglwa.training.team import Team
 
@@ -72,6 +72,11 @@ def fingerprint(flat: FlatGraph) -> int:
     )
 
 
+def _check(config: Config, flat: FlatGraph, team: Team) -> None:
+    check_combination(config, team)
+    check_memory(config, flat.schema.num_entities, flat.schema.num_relations, len(flat.train), team)
+
+
 def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     asked, earlier = Config.parse(settings), None
     if asked.warm_start:
@@ -106,8 +111,7 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     for note in flat.notes:
         log.info(note)
     config, schema = with_defaults(asked, flat), flat.schema
-    check_combination(config, team)
-    check_memory(config, schema.num_entities, schema.num_relations, len(flat.train), team)
+    _check(config, flat, team)
     for triples in (flat.valid, flat.test):  # a fault here must not wait for the end of training
         if len(triples) and config.evaluation.g(scaling.bounded(triples.weight)).min() <= 0:
             raise InputError(
@@ -117,19 +121,18 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     schema.entity_ids(config.evaluation.candidates)
 
     setup = Setup(config, flat, scaling, {}, facts, earlier)
-    if config.weights != "given":
-        derived, rules = rule_weights(JoinIndex(schema, flat.train), config.rules)
-        weight = derived * scaling(flat.train.weight) if config.weights == "product" else derived
+    weight, rules = training_weights(flat, scaling, config)
+    if rules is not None:
         setup.arrays = {"rules": rules_as_array(rules), "train_weight": weight}
     elif config.rules.file:
         setup.arrays = {
             "rules": rules_as_array(find_rules(JoinIndex(schema, flat.train), config.rules))
         }
-    config.check_weights(setup.training_graph().train.weight)
+    config.check_weights(weight)
     return setup
 
 
-def resume(folder: RunFolder, data: Any, settings: dict[str, Any]) -> Setup:
+def resume(folder: RunFolder, data: Any, settings: dict[str, Any], team: Team) -> Setup:
     stored, flat, scaling, arrays, facts = folder.read_start()
     config = Config.parse(merge(stored.model_dump(), settings))
     before, after = dotted(stored.model_dump()), dotted(config.model_dump())
@@ -140,6 +143,7 @@ def resume(folder: RunFolder, data: Any, settings: dict[str, Any]) -> Setup:
                 f"with {after[key]}. "
                 f"Only these may change: {', '.join(_MAY_CHANGE)}."
             )
+    _check(config, flat, team)
     if data is not None and fingerprint(load_flat(data, config.data)) != facts["fingerprint"]:
         raise InputError(
             f"{folder.path} was started on other data. To carry its vectors over, train to a new "

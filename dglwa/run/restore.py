@@ -17,7 +17,7 @@ from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.nn.model import Model
 from dglwa.progress import log
 from dglwa.run.folder import Arrays, inside
-from dglwa.run.trained import Trained
+from dglwa.run.trained import Trained, training_weights
 from dglwa.training.encoding import Encoding
 from dglwa.training.learner import Learner, build_modules
 
@@ -38,7 +38,7 @@ def encode_graph(
     run: Trained, graph: dgl.DGLGraph, encoder: nn.Module | None
 ) -> tuple[FlatGraph, Model]:
     """The graph with the run's relation ids, and its entities as the run's encoder sees them."""
-    flat, old = load_flat(graph), run.flat.schema
+    flat, old = load_flat(graph, run.config.data), run.flat.schema
     if "inputs.weight" not in run.arrays:
         raise InputError(
             "Only a run with an encoder and node features can score unseen entities. To learn "
@@ -63,7 +63,8 @@ def encode_graph(
     modules = build_modules(flat, run.config, encoder)
     for name, module in modules.items():
         restore(module, inside(name, run.arrays))
-    scaled = replace(flat, train=replace(flat.train, weight=run.scaling(flat.train.weight)))
+    weight = training_weights(flat, run.scaling, run.config)[0]
+    scaled = replace(flat, train=replace(flat.train, weight=weight))
     device = run.model.entities.device
     vectors = Encoding(scaled, modules.to(device), run.config).everything(
         torch.empty(0, device=device)

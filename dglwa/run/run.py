@@ -86,6 +86,8 @@ class Run(Trained):
             for name, source in (("valid", valid_negatives), (split, negatives))
             if source is not None
         }
+        if options.get("candidates") and task != "lp":
+            raise InputError("Only the task lp takes candidates.")
         if given and task != "tc":
             raise InputError("Only the task tc takes negatives.")
         if given and "valid" not in given:

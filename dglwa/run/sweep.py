@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from dglwa.data.load import load_flat
+from dglwa.data.load import load_flat, unwrapped
 from dglwa.errors import InputError
 from dglwa.files import write_text
 from dglwa.progress import log
@@ -61,6 +61,7 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
         SweepOptions.parse(read_yaml(config) if isinstance(config, str | Path) else config),
         Path(out),
     )
+    source = unwrapped(source)
     base = merge(implied_by(source), options.base)
     check_space(options, base)
     flat = load_flat(source, Config.parse(base).data)
@@ -208,7 +209,7 @@ def _suggest(trial: optuna.Trial, key: str, values: list[Any] | Range) -> dict[s
     elif (
         isinstance(values.low, int)
         and isinstance(values.high, int)
-        and isinstance(Config.dotted_fields()[key].default, int)
+        and not isinstance(getattr(Config.dotted_fields().get(key), "default", None), float)
     ):
         value = trial.suggest_int(key, values.low, values.high, log=values.log)
     else:

@@ -16,6 +16,7 @@ from dglwa.nn.model import Model
 from dglwa.rules.evidence import Evidence
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.rules import FIELDS, Rules
+from dglwa.rules.weights import rule_weights
 from dglwa.run.config import Config
 from dglwa.run.folder import Arrays, inside
 
@@ -37,6 +38,16 @@ def evaluated(flat: FlatGraph, config: Config, split: str) -> Triples:
     if config.data.relations:
         return triples[np.isin(triples.relation, flat.schema.relation_ids(config.data.relations))]
     return triples
+
+
+def training_weights(
+    flat: FlatGraph, scaling: Scaling, config: Config
+) -> tuple[np.ndarray, Rules | None]:
+    """Scaled, rule-supported or their product; and the rules, if any were needed."""
+    if config.weights == "given":
+        return scaling(flat.train.weight), None
+    derived, rules = rule_weights(JoinIndex(flat.schema, flat.train), config.rules)
+    return derived * scaling(flat.train.weight) if config.weights == "product" else derived, rules
 
 
 def rules_as_array(rules: Rules) -> np.ndarray:

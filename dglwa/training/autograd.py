@@ -1,7 +1,5 @@
 """A step by autograd, through the scorer's message function."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -24,11 +22,12 @@ class Autograd:
 
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
+        self.gpus = [learner.device.index] if learner.device.type == "cuda" else []
         # Torch's threads spin between operations, and would fight ours for the cores.
         learner.entities.threaded = learner.relations.threaded = False
 
     def __call__(self, batch: Batch) -> float:
-        with torch.enable_grad(), torch.random.fork_rng([]):
+        with torch.enable_grad(), torch.random.fork_rng(self.gpus):
             losses = [self._step(part) for part in batch.split(self.learner.options.batch_size)]
         return float(torch.stack(losses).sum())
 
@@ -38,24 +37,38 @@ class Autograd:
     def _step(self, batch: Batch) -> Tensor:
         learner, shared = self.learner, self.learner.options.shared
         ids, uses, relation_uses = batch.touched(shared)
-        encode: Any = None
+        scorer, encode = learner.scorer, None
+        # Swapping the ends of head queries is far cheaper on their ids than on their vectors.
+        as_edges = (
+            not (shared or scorer.has_inverse or scorer.is_wide) and batch.examples.flipped.any()
+        )
+        if as_edges:
+            ids, uses = batch.edges()
         # Dropout and neighbours follow from the step, so a resumed run needs no random state.
         seed = (
             learner.options.seed * 1_000_003 + learner.step
         ) * learner.team.size + learner.team.rank
-        (torch.default_generator if learner.device.type == "cpu" else torch.cuda).manual_seed(seed)
+        (
+            torch.cuda.default_generators[self.gpus[0]] if self.gpus else torch.default_generator
+        ).manual_seed(seed)
         if learner.encoding is not None:
             ids, uses, encode = learner.encoding.prepare(ids, uses, batch.examples, seed)
         rows = learner.fetch(ids).requires_grad_()
         relations, runs = batch.examples.relation, None
-        if learner.scorer.is_wide:
+        if scorer.is_wide:
             runs = _runs(relations)
             relations, relation_uses = (
                 relations[runs[0][:, 0]],
                 np.bincount(runs[1] // _RUN, relation_uses).astype(np.float32),
             )
         r = learner.relations.fetch(relations).requires_grad_()
-        pos, neg = self._scores(batch, encode(rows) if encode else rows, r, runs)
+        vectors = encode(rows) if encode else rows
+        if as_edges:
+            heads, tails = (end.unflatten(0, (len(batch), -1)) for end in vectors.chunk(2))
+            scores = scorer.score(heads, r[:, None], tails)
+            pos, neg = scores[:, 0], scores[:, 1:]
+        else:
+            pos, neg = self._scores(batch, vectors, r, runs)
 
         offsets = None
         if shared:

@@ -29,7 +29,9 @@ def resolve_device(name: str) -> torch.device:
         raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda or cuda:N.")
     if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
         raise InputError(f"Torch finds no GPU for device {name!r}. Use --device cpu.")
-    return torch.device(name)
+    return (
+        torch.device("cuda", torch.cuda.current_device()) if name == "cuda" else torch.device(name)
+    )
 
 
 def build_scorer(schema: Schema, options: TrainingOptions) -> Scorer:
@@ -69,13 +71,13 @@ class Learner:
         self.schema, self.options, self.team, self.step = graph.schema, options, team, 0
         self.device, self.optimizer = resolve_device(options.device), OPTIMIZERS[options.optimizer]
         with torch.random.fork_rng([]):
-            torch.manual_seed(options.seed)
+            torch.default_generator.manual_seed(options.seed)
             self.modules = build_modules(graph, options, encoder).to(self.device)
             self.scorer, self.loss = (
                 cast(Scorer, self.modules["scorer"]),
                 cast(Loss, self.modules["loss"]),
             )
-            torch.manual_seed(options.seed + 0x9E3779B9 * (1 + team.rank))
+            torch.default_generator.manual_seed(options.seed + 0x9E3779B9 * (1 + team.rank))
             count = (
                 0
                 if "inputs" in self.modules

@@ -56,6 +56,18 @@ class Batch:
         uses = np.repeat(shares, [n, n, self.negatives.size])
         return ids, uses, uses[:n]
 
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """The heads, then the tails, of each triple and its own negatives; and their uses."""
+        (n, k), flipped = self.negatives.shape, self.examples.flipped[:, None]
+        anchor, answers = (
+            self.examples.anchor[:, None],
+            np.column_stack([self.examples.answer, self.negatives]),
+        )
+        ids = np.concatenate(
+            [np.where(flipped, answers, anchor), np.where(flipped, anchor, answers)]
+        )
+        return ids.ravel(), np.tile(np.array([1] + [1 / k] * k, np.float32) / n, 2 * n)
+
     def split(self, size: int) -> Iterator["Batch"]:
         if len(self) <= size:
             yield self

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from itertools import cycle, islice
 from typing import Any, TypeVar
 
@@ -14,6 +15,9 @@ from torch import Tensor
 from dglwa.training.table import Slopes, Table
 
 T = TypeVar("T")
+
+# The others wait while rank 0 finishes a run. A dead rank is noticed by its closed connections.
+_PATIENCE = timedelta(hours=6)
 
 
 class Team:
@@ -138,7 +142,7 @@ def joined_team(device: str) -> Iterator[Team]:
     if on_gpus:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
     if ours:
-        dist.init_process_group("nccl" if on_gpus else "gloo")
+        dist.init_process_group("nccl" if on_gpus else "gloo", timeout=_PATIENCE)
     try:
         yield Ranks()
     finally:
