@@ -53,16 +53,7 @@ def pykeen(graph, name):
         optimizer=peers.optimiser("adam", model.parameters()),
         automatic_memory_optimization=False,
     )
-    epochs = iter(range(1, 99))
-
-    def work():
-        epoch = next(epochs)
-        loop.train(
-            part, epoch, BATCH, use_tqdm=False, continue_training=epoch > 1, pin_memory=False
-        )
-        return STEPS * BATCH
-
-    return work
+    return peers.pykeen_epochs(loop, part, BATCH, STEPS * BATCH)
 
 
 def pyg_rgcn(graph):

@@ -34,6 +34,19 @@ def optimiser(name, parameters):
     return kind(parameters, lr=1e-3, fused=True)
 
 
+def pykeen_epochs(loop, factory, batch, count):
+    epochs = iter(range(1, 1000))
+
+    def work():
+        epoch = next(epochs)
+        loop.train(
+            factory, epoch, batch, use_tqdm=False, continue_training=epoch > 1, pin_memory=False
+        )
+        return count
+
+    return work
+
+
 class PyKEEN:
     def __init__(self, graph, dim):
         self.graph, self.dim = graph, dim
@@ -65,16 +78,7 @@ class PyKEEN:
             negative_sampler_kwargs={"num_negs_per_pos": negatives},
             automatic_memory_optimization=False,
         )
-        epochs = iter(range(1, 1000))
-
-        def work():
-            epoch = next(epochs)
-            loop.train(
-                factory, epoch, batch, use_tqdm=False, continue_training=epoch > 1, pin_memory=False
-            )
-            return factory.num_triples
-
-        return work
+        return pykeen_epochs(loop, factory, batch, factory.num_triples)
 
     def rank(self, name, batch, count):
         from pykeen.evaluation import RankBasedEvaluator

@@ -84,7 +84,10 @@ def paired(columns, *names):
     )
 
 
-COST = {"Seconds": "seconds", "GB": "gigabytes"}
+COST = {
+    "Seconds": "seconds",
+    "GB": lambda run: f"{run['gigabytes']:.1f}" if "gigabytes" in run else None,
+}
 RANKS = {"MRR": "test.both.mrr", "Hits@10": "test.both.hits@10", "WaMRR": "test.both.wa_mrr"}
 TABLES = {
     "headline": lambda: runs(
@@ -147,7 +150,7 @@ TABLES = {
     ),
     "rw": lambda: runs("rw", RANKS | COST),
     "encoder-runs": lambda: runs(
-        "encoder", RANKS | {"Epochs": "epochs", "Threads": "threads"} | COST
+        "encoder", RANKS | {"Epochs": "epochs", "Best epoch": "best_epoch"}
     ),
     "ranks": lambda: paired(
         {"MRR": "test.both.mrr", "Bytes sent a step": "bytes_per_step"},
@@ -168,7 +171,7 @@ def plot_speed():
             if name == "ranking" or "1024" in row["Work"]
         }
         axes.bar_label(axes.barh(list(ratios), list(ratios.values())), fmt=" %.3gx")
-        axes.set(title=title, xlabel="times the fastest of PyKEEN, TorchKGE and PyG", xticks=[])
+        axes.set(title=title, xlabel="times the fastest peer", xticks=[])
         axes.margins(x=0.15)
         axes.invert_yaxis()
         axes.spines[["top", "right", "bottom"]].set_visible(False)

@@ -65,7 +65,8 @@ def evaluate(args: Namespace) -> None:
     options, data = _groups(_settings(args), "evaluation", "data")
     if data:
         raise InputError(
-            "A run's data is fixed. Only `evaluation` settings can change; --json has each relation's figures."
+            "A run's data is fixed. Only `evaluation` settings can change; --json has each "
+            "relation's figures."
         )
     run = dglwa.load(args.run, args.device or "auto")
     _print(

@@ -45,7 +45,8 @@ class Encoder(nn.Module):
         blocks = [blocks] * len(self.layers) if isinstance(blocks, dgl.DGLGraph) else blocks
         for i, (layer, g) in enumerate(zip(self.layers, blocks, strict=True)):
             etypes, weight = (g.edata[name].to(feat.device) for name in (dgl.ETYPE, "weight"))
-            feat = self.dropout(layer(g, feat.relu() if i else feat, etypes.long(), weight))
+            new = self.dropout(layer(g, feat.relu() if i else feat, etypes.long(), weight))
+            feat = feat[: len(new)] + new if i else new  # a deeper stack hardly trains without this
         return feat
 
 

@@ -62,7 +62,7 @@ def edge_softmax(g: dgl.DGLGraph, logits: Tensor) -> Tensor:
 def relational_sum(
     g: dgl.DGLGraph, feat: Tensor, relation: Tensor, etypes: Tensor, factor: Tensor
 ) -> Tensor:
-    """`weighted_sum` of `relation[etypes] * factor`, fused on the CPU. A relation may be one number."""
+    """`weighted_sum` of `relation[etypes] * factor`, fused on the CPU. It broadcasts too."""
     if (
         runs_in_dgl(g, feat)
         and feat.is_cpu

@@ -17,7 +17,6 @@ from dglwa.run.trained import evaluated
 Runs = dict[str, Run]
 
 _STYLE: Any = {
-    "text.parse_math": False,
     "svg.fonttype": "none",
     "font.size": 9,
     "axes.spines.top": False,

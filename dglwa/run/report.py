@@ -32,7 +32,8 @@ def report(
     page = Environment(
         loader=PackageLoader("dglwa.run", ""), autoescape=True, trim_blocks=True
     ).get_template("report.html")
-    plots = {title: figures.draw(plot, loaded) for title, plot in figures.ACROSS_RUNS.items()}
+    in_legends = {name.replace("$", r"\$"): run for name, run in loaded.items()}  # not mathematics
+    plots = {title: figures.draw(plot, in_legends) for title, plot in figures.ACROSS_RUNS.items()}
     write_text(
         out,
         page.render(
