@@ -42,4 +42,5 @@ bench:
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
 	for name in speed rules serving encoders; do .venv/peers/bin/python benchmarks/$$name.py || exit 1; done
+	.venv/peers/bin/python benchmarks/scale.py load
 	.venv/peers/bin/python benchmarks/tables.py
