@@ -19,6 +19,11 @@ _FAINT = 0.01  # a rule less sure than this costs more to apply than it adds
 _QUERIES_IN_JOB = 512
 
 
+def sureness(counts: Any) -> Any:
+    """The confidence that orders and weighs rules, from their `support` and `body_size`."""
+    return counts["support"] / (counts["body_size"] + CAUTION)
+
+
 class Evidence:
     """Call it with queries, to get each one's inferred answers and how strongly rules back them."""
 
@@ -26,7 +31,7 @@ class Evidence:
         """`strength` scales the evidence for each directed relation."""
         self.index, self.strength, schema = index, strength, index.schema
         table = np.concatenate([rules.table, from_other_end(schema, rules.table)])
-        confidence = table["support"] / (table["body_size"] + CAUTION)
+        confidence = sureness(table)
         order = np.lexsort((-confidence, table["head"]))
         order = order[(confidence[order] >= _FAINT) & (strength[table["head"][order]] > 0)]
         self.rules = (

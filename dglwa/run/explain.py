@@ -6,7 +6,7 @@ import numpy as np
 
 from dglwa.data.summary import plain
 from dglwa.graph.triples import Triples
-from dglwa.rules.evidence import CAUTION, groundings
+from dglwa.rules.evidence import groundings, sureness
 from dglwa.rules.mining import find_rules
 from dglwa.run.trained import Trained
 
@@ -50,7 +50,7 @@ def explain(run: Trained, triple: Triples, examples: int) -> dict[str, Any]:
                     "because": [[labelled(part, i) for part in atoms] for i in heaviest[:examples]],
                 }
             )
-    found.sort(key=lambda rule: -rule["support"] / (rule["body_size"] + CAUTION))
+    found.sort(key=lambda rule: -sureness(rule))
     known_in = [
         name
         for name, part in run.flat.splits.items()

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 
 from dglwa.data.summary import summarise
 from dglwa.files import write_text
-from dglwa.rules.evidence import CAUTION
+from dglwa.rules.evidence import sureness
 from dglwa.run import figures
 from dglwa.run.headlines import RANK_COLUMNS, other_metrics, ranking_rows
 from dglwa.run.run import Run, load
@@ -49,9 +49,7 @@ def _section(run: Run) -> dict[str, Any]:
     split = next((name for name in ("test", "valid") if name in run.metrics), "")
     metrics, rules = run.metrics.get(split, {}), []
     if run.rules:
-        best = np.argsort(
-            -run.rules.table["support"] / (run.rules.table["body_size"] + CAUTION), kind="stable"
-        )[:_RULES]
+        best = np.argsort(-sureness(run.rules.table), kind="stable")[:_RULES]
         measures = [run.rules.measure(name)[best] for name in ("pca", "cwa", "hc")]
         rules = list(
             zip(run.rules.texts(best), *measures, run.rules.table["support"][best], strict=True)
