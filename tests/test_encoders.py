@@ -83,7 +83,7 @@ def test_the_message_graph_is_train_less_the_scored_edges_and_their_reverses(fan
     learner = Learner(graph, options, encoder=spy)
     batch = next(Sampler(graph.schema, graph.train, options).block(1, 0)[0].split(20))
     everyone = np.arange(12, dtype=np.int32)
-    ids, _, encode = learner.encoding.prepare(everyone, np.zeros(12), batch.examples, 0)
+    ids, encode = learner.encoding.prepare(everyone, np.zeros(12), batch.examples, 0)
     assert torch.equal(encode(learner.fetch(ids)), learner.fetch(everyone))
     anchor, relation, _, answer = (column.tolist() for column in batch.examples)
     scored = {

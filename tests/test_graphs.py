@@ -82,11 +82,11 @@ def test_sampled_negatives_have_the_answers_type(shared):
     from dglwa.training.sampler import Sampler
 
     flat = load_flat(shop())
-    options = dglwa.Config.parse({"shared": shared, "negatives": 5, "batch_size": 16})
+    options = dglwa.Config.parse({"shared": shared, "negatives": 5, "nearby": 3, "batch_size": 16})
     for batch in Sampler(flat.schema, flat.train, options).block(1, 0):
         answers, negatives = (
             np.searchsorted(flat.schema.offsets, x, "right")
-            for x in (batch.examples.answer, batch.negatives)
+            for x in (batch.examples.answer, np.hstack([batch.own, np.tile(batch.shared, (len(batch), 1))]))
         )
         assert (answers[:, None] == negatives).all()
 

@@ -1,8 +1,11 @@
 """The kernels and autograd against the formulas, trained by torch's own optimisers."""
 
 from collections import Counter
+from functools import partial
+from itertools import compress
 
 import formulas
+import networkx as nx
 import numpy as np
 import plugin  # noqa: F401
 import pytest
@@ -13,13 +16,22 @@ from dglwa.errors import InputError
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.scorer import SCORERS
 from dglwa.training.learner import Learner
+from dglwa.training.optimizers import RMSProp
 from dglwa.training.options import TrainingOptions
 from dglwa.training.sampler import Sampler, bernoulli_shares
 from dglwa.training.steps import choose_stepper
+from dglwa.training.table import Table
 
 ADAM = {"optimizer": "adam", "learning_rate": 0.01}
 SGD = {"optimizer": "sgd", "learning_rate": 0.3}
+RMSPROP = {"optimizer": "rmsprop", "learning_rate": 0.01}
 SHARED = {"shared": True, "negatives": 19}
+OPTIMIZERS = {
+    "adam": torch.optim.SparseAdam,
+    "adagrad": torch.optim.Adagrad,
+    "rmsprop": partial(torch.optim.Adam, betas=(0.0, 0.999)),
+    "sgd": torch.optim.SGD,
+}
 CASES = [
     (
         "FusedPairs",
@@ -68,6 +80,7 @@ CASES = [
             "weighting": "focuse",
             "beta_epochs": 3,
             "shift": 9.21,
+            "nearby": 2,
             "constraint": "ball",
             "filtered": True,
         }
@@ -108,8 +121,9 @@ CASES = [
             "margin": 3,
             "negatives": 17,
             "reciprocal": True,
+            "nearby": 2,
         }
-        | SGD,
+        | RMSPROP,
     ),
     (
         "FusedProducts",
@@ -120,6 +134,7 @@ CASES = [
             "relation_penalty": "n3",
             "reciprocal": True,
             "popular": 0.5,
+            "nearby": 3,
             "filtered": True,
         }
         | SHARED,
@@ -136,7 +151,7 @@ CASES = [
         | SGD,
     ),
     (
-        "Autograd",
+        "FusedPairs",
         {"model": "transr", "loss": "margin", "weighting": "rw", "activation": "linear"} | SGD,
     ),
     (
@@ -153,12 +168,12 @@ def test_every_scorer_has_a_case():
 
 
 def reference_step(options, tables, optimizer, batch, mean, epoch):
-    (entities, relations), n, k = tables, len(batch), batch.negatives.shape[1]
+    (entities, relations), n, k = tables, len(batch), len(batch.offsets)
     is_complex, uses, terms = options.model in ("complex", "rotate"), [Counter(), Counter()], []
     for i, (anchor, relation, flipped, answer) in enumerate(
         zip(*(c.tolist() for c in batch.examples), strict=True)
     ):
-        negatives = batch.negatives[0 if options.shared else i].tolist()
+        negatives = [*batch.shared.tolist(), *batch.own[i].tolist()]
         ends = [(e, anchor) if flipped else (anchor, e) for e in [answer, *negatives]]
         scores = torch.stack(
             [
@@ -197,9 +212,10 @@ def reference_step(options, tables, optimizer, batch, mean, epoch):
             ) * formulas.penalty(kind, table[row], is_complex)
     for table, used, slope in zip(tables, uses, torch.autograd.grad(total, tables), strict=True):
         rows = torch.tensor(sorted(used))
-        table.grad = torch.sparse_coo_tensor(
+        sparse = torch.sparse_coo_tensor(
             rows[None], slope[rows], slope.shape, check_invariants=True
         )
+        table.grad = slope if options.optimizer == "rmsprop" else sparse
     optimizer.step()
     formulas.constrain(options.constraint, entities.data)
     formulas.constrain(options.relation_constraint, relations.data)
@@ -229,13 +245,8 @@ def test_all_paths_take_the_same_steps(path, case):
         for table in (learners[0].entities, learners[0].relations)
     ]
     start = tables[0].detach().clone()
-    kind = {"adam": torch.optim.SparseAdam, "adagrad": torch.optim.Adagrad, "sgd": torch.optim.SGD}[
-        options.optimizer
-    ]
-    optimizer, sampler = (
-        kind(tables, lr=options.learning_rate),
-        Sampler(graph.schema, graph.train, options),
-    )
+    optimizer = OPTIMIZERS[options.optimizer](tables, lr=options.learning_rate)
+    sampler = Sampler(graph.schema, graph.train, options)
     for epoch in (1, 2):
         for batch in sampler.block(epoch, 0):
             mean = float(graph.train.weight.mean())
@@ -292,10 +303,34 @@ def test_filtered_negatives_are_uniform_over_what_train_lacks():
     (batch,) = dealt(graph, filtered=True, negatives=2000)
     train = set(as_tuples(graph.train))
     for i in range(10):
-        one = batch.take(np.full(8, i), batch.negatives, batch.offsets)
+        one = batch.take(np.full(8, i))
         free = [e for e, triple in enumerate(triples_of(one, np.arange(8))) if triple not in train]
-        counts = Counter(batch.negatives[i].tolist())
+        counts = Counter(batch.own[i].tolist())
         assert sorted(counts) == free and min(counts.values()) > 0.7 * 2000 / len(free)
+
+
+def test_nearby_negatives_are_the_anchor_and_its_neighbours_and_never_in_train():
+    graph = random_graph(entities=300, count=900)
+    (batch,), (plain,) = dealt(graph, nearby=3), dealt(graph, negatives=4)
+    train, anchor = set(as_tuples(graph.train)), batch.examples.anchor.tolist()
+    near = nx.Graph([(h, t) for h, _, t in train])
+    for steps in range(3):
+        walked = batch.own[:, steps] != plain.own[:, steps]
+        assert walked.mean() > 0.5
+        assert not train & set(compress(triples_of(batch, batch.own[:, steps]), walked))
+        pairs = compress(zip(anchor, batch.own[:, steps].tolist(), strict=True), walked)
+        assert max(nx.shortest_path_length(near, a, b) for a, b in pairs) == steps
+
+
+def test_rmsprop_makes_up_the_decay_of_a_resting_row():
+    table, dense = Table(torch.ones(2, 3), RMSProp, 0.1), torch.ones(2, 3, requires_grad=True)
+    optimizer = OPTIMIZERS["rmsprop"]([dense], lr=0.1)
+    for step in range(1, 901):
+        row = int(step % 300 == 0)
+        dense.grad = torch.zeros(2, 3).index_fill(0, torch.tensor(row), (-1.0) ** step * step)
+        optimizer.step()
+        table.update(np.int32([row]), dense.grad[row, None], np.float32([0]), step)
+    torch.testing.assert_close(table.values, dense.detach(), atol=1e-3, rtol=1e-4)
 
 
 def test_bernoulli_corrupts_the_side_that_is_less_likely_true():
@@ -314,4 +349,4 @@ def test_a_complete_graph_is_refused_and_a_full_query_turns_round():
     with pytest.raises(InputError, match="has no negative"):
         dealt(FlatGraph.whole(graph.schema, whole), filtered=True)
     (batch,) = dealt(FlatGraph.whole(graph.schema, whole[whole.head == 0]), filtered=True)
-    assert batch.examples.flipped.all() and (batch.negatives != 0).all()
+    assert batch.examples.flipped.all() and (batch.own != 0).all()

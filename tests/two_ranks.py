@@ -13,7 +13,7 @@ from dglwa.training.steps import choose_stepper
 from dglwa.training.team import joined_team
 
 CASES = [
-    {"shared": True, "negatives": 9, "init_scale": 0.5, "reciprocal": True},
+    {"shared": True, "negatives": 9, "nearby": 2, "init_scale": 0.5, "reciprocal": True},
     {"model": "transh", "loss": "logistic", "negatives": 3, "fused": False},
 ]
 
@@ -29,9 +29,8 @@ with joined_team("cpu") as team:
         for block in Sampler(graph.schema, graph.train, options).block(1, 0):
             for batch in block.split(48):
                 half = np.arange(team.rank, len(batch), 2)
-                negatives = batch.negatives if options.shared else batch.negatives[half]
                 choose_stepper(alone)(batch)
-                choose_stepper(sharded)(batch.take(half, negatives, batch.offsets))
+                choose_stepper(sharded)(batch.take(half))
         expected = alone.parameters() | {"entities": alone.entities.values[team.rank :: 2]}
         torch.testing.assert_close(sharded.parameters(), expected, atol=1e-3, rtol=0)
         for name, value in sharded.parameters().items():

@@ -1,5 +1,7 @@
 """The known answers of every query."""
 
+from functools import cached_property
+
 import numpy as np
 
 from dglwa.graph.schema import Schema
@@ -27,6 +29,12 @@ class Adjacency:
         keys.sort()
         self.keys = keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
         self.answers = (self.keys % schema.num_entities).astype(np.int32)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each anchor's answers begin, and where the last one's end."""
+        anchors = np.arange(self.schema.num_entities + 1)
+        return np.searchsorted(self.keys, self.schema.key(anchors, 0, 0))
 
     def known(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         first = self.schema.key(anchor, directed, 0)

@@ -5,6 +5,7 @@ adjoint, so it also carries a gradient back.
 """
 
 from dglwa.kernels.jit import inline
+from dglwa.kernels.matrices import first_part, matrix_times, outer, times_matrix, with_first
 from dglwa.kernels.row import Row, halves, join, multiply_add, sqrt, total
 
 TINY = 1e-20  # keeps a zero length from dividing
@@ -146,3 +147,29 @@ class Project(Operator):
     def inverse(r: Row) -> Row:
         translation, normal = halves(r)
         return join(-translation, normal)
+
+
+class Transform(Operator):
+    """Multiplies by a matrix, then translates. A relation is (translation, the matrix's rows)."""
+
+    keyed = True
+
+    @staticmethod
+    def query(h: Row, r: Row) -> Row:
+        return times_matrix(h, r) + first_part(r)
+
+    @staticmethod
+    def query_back(h: Row, r: Row, slope: Row) -> tuple[Row, Row]:
+        return matrix_times(r, slope), with_first(outer(h, slope), slope)
+
+    @staticmethod
+    def key(t: Row, r: Row) -> Row:
+        return times_matrix(t, r)
+
+    @staticmethod
+    def key_back(t: Row, r: Row, slope: Row, relation_slope: Row) -> tuple[Row, Row]:
+        return matrix_times(r, slope), relation_slope + outer(t, slope)
+
+    @staticmethod
+    def inverse(r: Row) -> Row:
+        return with_first(r, -first_part(r))

@@ -65,7 +65,8 @@ def train_batches(
     entity_sums: Pending,
     relation_sums: Pending,
     examples: Examples,
-    negatives: np.ndarray,
+    shared: np.ndarray,
+    own: np.ndarray,
     offsets: np.ndarray,
     known: Lists,
     coefficients: Coefficients,
@@ -77,10 +78,10 @@ def train_batches(
 ) -> float:
     """Take a step for each `len(pos)` examples, and return their summed loss.
 
-    `negatives` has a row for each example or, if `plan.shared`, one row for all, among
-    which the `known` answers are masked.
+    Each meets the `shared` negatives, less its `known` answers, and then its row of `own`.
     """
-    width, count, k = plan.entity.width, len(examples.anchor), negatives.shape[1]
+    width, count, k = plan.entity.width, len(examples.anchor), len(offsets)
+    common = len(shared) if plan.shared else 0
     # A row whose gradient is zero can be passed over, unless something else would move it.
     restless = plan.entity.optimizer.restless or entities.strength > 0 or relations.strength > 0
     loss = 0.0
@@ -93,14 +94,14 @@ def train_batches(
             h, r = operands(plan, entities.values, relations.values, examples, first + i)
             q = plan.operator.query(h, r)
             pos[i] = pair_score(plan, q, r, entities.values, examples.answer[first + i])
-            own = negatives[0 if plan.shared else first + i]
             for j in range(k):
-                if not plan.shared:
+                if j >= common:
                     ahead = min(first + i + (AHEAD if k < AHEAD else 1), count - 1)
-                    prefetch(entities.values, negatives[ahead, j] * width, width)
-                neg[i, j] = pair_score(plan, q, r, entities.values, own[j])
+                    prefetch(entities.values, own[ahead, j - common] * width, width)
+                negative = shared[j] if j < common else own[first + i, j - common]
+                neg[i, j] = pair_score(plan, q, r, entities.values, negative)
             if plan.shared:
-                mark_known(neg[i], own, known, first + i, MASKED)
+                mark_known(neg[i], shared, known, first + i, MASKED)
 
         loss += loss_gradients(
             plan,
@@ -126,9 +127,10 @@ def train_batches(
             h, r = operands(plan, entities.values, relations.values, examples, first + i)
             q = plan.operator.query(h, r)
             q_slope, r_slope = blank(plan.entity), blank(plan.relation)
-            own = negatives[0 if plan.shared else first + i]
             for j in range(-1, k):  # the answer, then the negatives
-                candidate = examples.answer[first + i] if j < 0 else own[j]
+                candidate = examples.answer[first + i]
+                if j >= 0:
+                    candidate = shared[j] if j < common else own[first + i, j - common]
                 slope = pos[i] if j < 0 else neg[i, j]
                 if slope == 0 and not restless:
                     continue

@@ -25,7 +25,7 @@ class _Buffers(NamedTuple):
     pos: np.ndarray  # scores, then their gradients
     neg: np.ndarray
     losses: np.ndarray  # one for each block, so that their sum is the same on any thread count
-    entity_slopes: np.ndarray  # anchors, answers, negatives
+    entity_slopes: np.ndarray  # of the rows in `Batch.touched`
     relation_slopes: np.ndarray
 
 
@@ -35,6 +35,7 @@ def _example_gradients(
     entities: np.ndarray,
     relations: np.ndarray,
     examples: Examples,
+    own: np.ndarray,
     negatives: np.ndarray,
     offsets: np.ndarray,
     known: Lists,
@@ -67,6 +68,10 @@ def _example_gradients(
                 tile(plan.comparator, left, right, width, (neg, i * stride + j, stride, False))
         for i in range(first, last):
             mark_known(neg[i], negatives, known, i, MASKED)
+            for j in range(own.shape[1]):
+                prefetch(entities, own[min(i + 1, count - 1), j] * width, width)
+                q = load(queries, i * padded, plan.entity)
+                neg[i, k + j] = pair_score(plan, q, q, entities, own[i, j])
         losses[block] = loss_gradients(
             plan,
             pos[first:last],
@@ -87,14 +92,21 @@ def _example_gradients(
                     tile(plan.comparator, left, right, min(DEPTH, k - j), out)
         for i in range(first, last):
             h, r = operands(plan, entities, relations, examples, i)
-            t = load(entities, examples.answer[i] * width, plan.entity)
-            of_query, of_key = plan.comparator.back(
-                load(queries, i * padded, plan.entity), t, pos[i]
-            )
-            of_query += load(query_slopes, i * padded, plan.entity)
-            h_slope, r_slope = plan.operator.query_back(h, r, of_query)
+            q_slope = load(query_slopes, i * padded, plan.entity)
+            for j in range(-1, own.shape[1]):  # the answer, then its own negatives
+                candidate, slope, place = examples.answer[i], pos[i], count + i
+                if j >= 0:
+                    candidate, slope = own[i, j], neg[i, k + j]
+                    place = 2 * count + k + i * own.shape[1] + j
+                of_query, of_key = plan.comparator.back(
+                    load(queries, i * padded, plan.entity),
+                    load(entities, candidate * width, plan.entity),
+                    slope,
+                )
+                q_slope += of_query
+                store(entity_slopes, place * width, of_key)
+            h_slope, r_slope = plan.operator.query_back(h, r, q_slope)
             store(entity_slopes, i * width, h_slope)
-            store(entity_slopes, (count + i) * width, of_key)
             store(
                 relation_slopes, i * plan.relation.width, facing(plan, r_slope, examples.flipped[i])
             )
@@ -121,11 +133,11 @@ def _negative_gradients(
 
 
 class SharedProducts:
-    """Holds the buffers for batches of up to `batch_size` examples and `k` negatives."""
+    """Holds the buffers for batches of up to `batch_size` examples, `k` shared negatives and `m` own."""
 
-    def __init__(self, plan: Plan, batch_size: int, k: int) -> None:
+    def __init__(self, plan: Plan, batch_size: int, k: int, m: int) -> None:
         self.plan = plan
-        width, rows, columns = plan.entity.width, round_up(batch_size, BLOCK), round_up(k, BLOCK)
+        width, rows, columns = plan.entity.width, round_up(batch_size, BLOCK), round_up(k + m, BLOCK)
         # An odd number of cache lines to a row keeps a column from landing in one cache set.
         padded, stride = round_up(width, LANES) | LANES, columns | LANES
         self.buffers = _Buffers(
@@ -137,29 +149,30 @@ class SharedProducts:
             pos=aligned_zeros(rows),
             neg=aligned_zeros(rows, stride),
             losses=np.zeros(rows // BLOCK),
-            entity_slopes=aligned_zeros(2 * batch_size + k, width),
+            entity_slopes=aligned_zeros((2 + m) * batch_size + k, width),
             relation_slopes=aligned_zeros(batch_size, plan.relation.width),
         )
-        self.scratch = loss_scratch(thread_count(), BLOCK, k)
+        self.scratch = loss_scratch(thread_count(), BLOCK, k + m)
 
     def gradients(
         self,
         entities: np.ndarray,
         relations: np.ndarray,
         examples: Examples,
+        own: np.ndarray,
         rows: np.ndarray,
         negatives: np.ndarray,
         *objective: Any,
     ) -> tuple[float, np.ndarray, np.ndarray]:
         """The summed loss; gradients of the anchors, answers and negatives; and of the relations.
 
-        The entities `negatives` stand in `rows` of the table.
+        The shared `negatives` stand in `rows` of the table.
         """
         plan, buffers, count, k = self.plan, self.buffers, len(examples.anchor), len(negatives)
         buffers.keys[:k, : plan.entity.width] = entities[rows]
         fill_panels(entities, rows, buffers.panels, 0, 1)
-        inputs: Any = (plan, entities, relations, examples, negatives, *objective, buffers)
+        inputs: Any = (plan, entities, relations, examples, own, negatives, *objective, buffers)
         spread(_example_gradients, *inputs, self.scratch)
         spread(_negative_gradients, plan, count, k, buffers)
         loss = float(buffers.losses[: -(-count // BLOCK)].sum())
-        return loss, buffers.entity_slopes[: 2 * count + k], buffers.relation_slopes[:count]
+        return loss, buffers.entity_slopes[: 2 * count + k + own.size], buffers.relation_slopes[:count]

@@ -88,14 +88,14 @@ def _row_of(layout: types.Type) -> RowType | None:
     return plan and RowType(plan.width, plan.parts)
 
 
-def _pick(builder: Any, lanes: Any, first: Any, second: Any = None) -> Any:
+def pick(builder: Any, lanes: Any, first: Any, second: Any = None) -> Any:
     mask = ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes))
     return builder.shuffle_vector(first, first if second is None else second, mask)
 
 
 def _padded(builder: Any, vector: Any, count: int) -> Any:
     """The first `count` lanes, then zeros."""
-    return _pick(
+    return pick(
         builder,
         [i if i < count else vector.type.count for i in range(_LANES)],
         vector,
@@ -110,10 +110,10 @@ def _vectors(context: Any, builder: Any, value: Any, kind: types.Type, count: in
     single = builder.insert_element(
         _ZEROS, context.cast(builder, value, kind, types.float32), _INT(0)
     )
-    return [_pick(builder, [0] * _LANES, single)] * count
+    return [pick(builder, [0] * _LANES, single)] * count
 
 
-def _llvm(name: str) -> Callable[..., Any]:
+def llvm_call(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *vectors: Any) -> Any:
         shape = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
         return builder.call(
@@ -173,7 +173,7 @@ def _lane_by_lane(
         lower_builtin(function, types.Number)(lower_scalar)
 
 
-def _emit_total(builder: Any, row: RowType, x: list[Any]) -> Any:
+def emit_total(builder: Any, row: RowType, x: list[Any]) -> Any:
     terms = [
         _padded(builder, vector, count) for vector, (_, count) in zip(x, row.spans, strict=True)
     ]
@@ -182,7 +182,7 @@ def _emit_total(builder: Any, row: RowType, x: list[Any]) -> Any:
     summed = terms[0]
     while half := summed.type.count // 2:
         summed = builder.fadd(
-            _pick(builder, range(half), summed), _pick(builder, range(half, 2 * half), summed)
+            pick(builder, range(half), summed), pick(builder, range(half, 2 * half), summed)
         )
     return builder.extract_element(summed, _INT(0))
 
@@ -200,9 +200,9 @@ _lane_by_lane(operator.sub, 2, ir.IRBuilder.fsub)
 _lane_by_lane(operator.mul, 2, ir.IRBuilder.fmul)
 _lane_by_lane(operator.truediv, 2, ir.IRBuilder.fdiv)
 _lane_by_lane(operator.neg, 1, ir.IRBuilder.fneg)
-_lane_by_lane(abs, 1, _llvm("fabs"))
-_lane_by_lane(multiply_add, 3, _llvm("fmuladd"))
-_lane_by_lane(sqrt, 1, _llvm("sqrt"), on_scalars=True)
+_lane_by_lane(abs, 1, llvm_call("fabs"))
+_lane_by_lane(multiply_add, 3, llvm_call("fmuladd"))
+_lane_by_lane(sqrt, 1, llvm_call("sqrt"), on_scalars=True)
 _lane_by_lane(
     positive,
     1,
@@ -213,10 +213,10 @@ _lane_by_lane(
     sign,
     1,
     lambda b, x: b.select(
-        b.fcmp_unordered("!=", x, _ZEROS), _llvm("copysign")(b, _ONES, x), _ZEROS
+        b.fcmp_unordered("!=", x, _ZEROS), llvm_call("copysign")(b, _ONES, x), _ZEROS
     ),
 )
-_define(total, 1, lambda row: types.float32, _emit_total)
+_define(total, 1, lambda row: types.float32, emit_total)
 _define(width, 1, lambda row: types.intp, lambda builder, row, x: cgutils.intp_t(row.width))
 _define(
     halves,
@@ -293,7 +293,7 @@ def store(typing: Any, array: Any, at: Any, row: Any) -> Any:
         for vector, (offset, count) in zip(
             _vectors(context, builder, values[2], row, 0), row.spans, strict=True
         ):
-            kept = _pick(builder, range(count), vector)
+            kept = pick(builder, range(count), vector)
             builder.store(
                 kept, _address(context, builder, signature, values, offset, kept.type), align=4
             )

@@ -7,7 +7,7 @@ from numpy import uint64 as u64
 
 from dglwa.kernels.jit import inline, kernel
 from dglwa.kernels.row import prefetch
-from dglwa.kernels.search import Lists
+from dglwa.kernels.search import Lists, holds
 
 
 @inline
@@ -78,3 +78,31 @@ def fill_negatives(
                 size = size - half - 1 if before else half
             out[i, j] = free + skipped
     return True
+
+
+@kernel
+def put_nearby(
+    out: np.ndarray,
+    count: int,
+    anchor: np.ndarray,
+    directed: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    known: Lists,
+    starts: np.ndarray,
+    seed: int,
+) -> None:
+    """Overwrite `count` columns with the anchor, then with the ends of walks of 1 and 2 steps.
+
+    Entity e's neighbours start at `known.ids[starts[e]]`. A known answer, or an entity of another
+    type, leaves the negative that was there.
+    """
+    for i in range(len(out)):
+        for j in range(count):
+            at = anchor[i]
+            for step in range(min(j, 2 - j % 2)):
+                degree = starts[at + 1] - starts[at]
+                at = known.ids[starts[at] + _draw(seed, 2 * (i * count + j) + step, degree)]
+            fits = low[directed[i]] <= at < high[directed[i]]
+            if fits and not holds(known.ids, known.start[i], known.stop[i], at):
+                out[i, j] = at

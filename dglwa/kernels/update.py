@@ -15,11 +15,12 @@ AHEAD = 6  # how many rows before their use they are fetched
 
 
 class Parameters(NamedTuple):
-    """A table and the optimiser's two moments. An optimiser with fewer ignores the rest."""
+    """A table and the optimiser's state. An optimiser ignores what it has no use for."""
 
     values: np.ndarray
     first: np.ndarray
     second: np.ndarray
+    clock: np.ndarray  # (rows, 1): the step at which each row last moved
     rate: float
     strength: float  # of the penalty
 
@@ -41,11 +42,11 @@ def new_pending(slot_of: np.ndarray, slots: int, width: int) -> Pending:
 
 @register_jitable(forceinline=True, error_model="numpy", _nrt=False)
 def updated(
-    rule: Plan, x: Row, slope: Row, first: Row, second: Row, uses: Any, rate: Any, strength: Any
+    rule: Plan, x: Row, slope: Row, first: Row, second: Row, uses: Any, rate: Any, idle: Any, strength: Any
 ) -> tuple[Row, Row, Row]:
     """One step for one row in a kernel, or for a tensor of rows outside."""
     slope = rule.penalty.add_slope(slope, x, uses, strength)
-    x, first, second = rule.optimizer.step(x, slope, first, second, rate)
+    x, first, second = rule.optimizer.step(x, slope, first, second, rate, idle)
     return rule.constraint.enforce(x), first, second
 
 
@@ -71,7 +72,10 @@ def apply_pending(rule: Plan, table: Parameters, pending: Pending, used: int, st
             prefetch(table.first, soon, rule.width)
         if rule.optimizer.moments > 1:
             prefetch(table.second, soon, rule.width)
-        at = pending.ids[slot] * rule.width
+        row, idle = pending.ids[slot], np.float32(1)
+        if rule.optimizer.clocked:
+            idle, table.clock[row, 0] = np.float32(step) - table.clock[row, 0], step
+        at = row * rule.width
         x, first, second = updated(
             rule,
             load(table.values, at, rule),
@@ -80,6 +84,7 @@ def apply_pending(rule: Plan, table: Parameters, pending: Pending, used: int, st
             load(table.second, at, rule),
             pending.uses[slot],
             rate,
+            idle,
             np.float32(table.strength),
         )
         store(table.values, at, x)
@@ -88,7 +93,7 @@ def apply_pending(rule: Plan, table: Parameters, pending: Pending, used: int, st
         if rule.optimizer.moments > 1:
             store(table.second, at, second)
         store(pending.gradients, slot * rule.width, blank(rule))
-        pending.slot_of[pending.ids[slot]], pending.uses[slot] = -1, 0
+        pending.slot_of[row], pending.uses[slot] = -1, 0
 
 
 @kernel

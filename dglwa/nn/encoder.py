@@ -50,7 +50,15 @@ class Encoder(nn.Module):
         return feat
 
 
+def self_loop(in_feats: int, out_feats: int) -> nn.Linear:
+    """It starts as the identity, so that a layer starts close to the plain table."""
+    loop = nn.Linear(in_feats, out_feats)
+    nn.init.eye_(loop.weight)
+    nn.init.zeros_(loop.bias)
+    return loop
+
+
 def mean_shares(g: dgl.DGLGraph, edge_weight: Tensor) -> Tensor:
     """Each edge's weight, over the number of edges into its destination."""
     v = ends(g, edge_weight.device)[1]
-    return edge_weight / v.bincount()[v]
+    return edge_weight / v.bincount().index_select(0, v)

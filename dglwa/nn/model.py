@@ -31,12 +31,14 @@ def has_kernel(scorer: Scorer) -> bool:
 
 
 def row_layouts(scorer: Scorer) -> dict[str, Plan]:
-    """Kernels hold complex rows, and relations made of two vectors, as two halves."""
+    """Kernels hold a complex row as two halves, and a relation of several vectors as those."""
     entity, relation = scorer.in_feats, scorer.relation.shape[1]
-    halved = relation == 2 * entity or (scorer.is_complex and relation % 2 == 0)
+    parts = 1 + (scorer.is_complex and relation % 2 == 0)
+    if relation in (2 * entity, entity + entity**2) and not scorer.is_complex:
+        parts = relation // entity
     return {
         "entity": Plan(width=entity, parts=1 + scorer.is_complex),
-        "relation": Plan(width=relation, parts=1 + halved),
+        "relation": Plan(width=relation, parts=parts),
     }
 
 

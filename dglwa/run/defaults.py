@@ -125,6 +125,7 @@ class _Chooser:
         rates = {
             "adagrad": 0.08,
             "adam": 0.01 if encoder else 0.002 if self.many else 0.005,
+            "rmsprop": 0.003 if encoder else 0.001,
             "sgd": 0.5 if encoder else 0.01 * self.config.batch_size,
         }
         self.default(learning_rate=rates[self.config.optimizer])

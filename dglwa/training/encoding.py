@@ -20,14 +20,11 @@ _NODES_AT_ONCE = 8192
 class Encoding:
     """`modules` holds the `encoder`; and `inputs`, if node features take the place of the table."""
 
-    def __init__(self, graph: FlatGraph, modules: nn.ModuleDict, options: TrainingOptions) -> None:
+    def __init__(self, graph: FlatGraph, modules: nn.ModuleDict, options: TrainingOptions, penalty: Any) -> None:
         schema, triples = graph.schema, graph.train
-        self.schema, self.modules, self.layers, self.fanout = (
-            schema,
-            modules,
-            options.layers,
-            options.fanout,
-        )
+        self.schema, self.modules = schema, modules
+        self.layers, self.fanout = options.layers, options.fanout
+        self.penalty, self.strength = penalty, options.penalty_weight
         self.features = torch.from_numpy(graph.features) if "inputs" in modules else None
         # In order of destination, so that sums run through memory.
         destination, inverse, source = triples.queries(schema)
@@ -58,38 +55,42 @@ class Encoding:
 
     def prepare(
         self, ids: np.ndarray, uses: np.ndarray, examples: Examples, seed: int
-    ) -> tuple[np.ndarray, np.ndarray, Callable[[Tensor], Tensor]]:
-        """The table rows that `ids` depend on, their uses, and the function that encodes them."""
+    ) -> tuple[np.ndarray, Callable[[Tensor], Tensor]]:
+        """The table rows that `ids` depend on, and the function that encodes them."""
         hidden = self.scored_edges(examples)
+        outputs, place = np.unique(ids, return_inverse=True)
         if self.fanout is None:
-            keep = torch.ones(self.graph.num_edges(), dtype=torch.bool).index_fill_(
-                0, hidden, False
-            )
-            visible = dgl.graph(
-                tuple(end[keep] for end in self.graph.edges()), num_nodes=self.graph.num_nodes()
-            )
-            visible.edata.update({name: values[keep] for name, values in self.graph.edata.items()})
-            inputs, place, blocks = (
-                np.arange(self.schema.num_entities),
-                ids,
-                [visible] * self.layers,
-            )
+            inputs, blocks = np.arange(self.schema.num_entities), [self._without(hidden)]
+            blocks *= self.layers
         else:
-            outputs, place = np.unique(ids, return_inverse=True)
             dgl.seed(seed % 2**31)
             inputs, blocks = self._sample(outputs, self.fanout, hidden)
 
         def encode(rows: Tensor) -> Tensor:
-            return self._encode(blocks, inputs, rows).index_select(
-                0, torch.from_numpy(place).to(rows.device)
-            )
+            vectors = self._encode(blocks, inputs, rows)
+            if self.fanout is None:
+                vectors = vectors.index_select(0, torch.from_numpy(outputs).to(rows.device))
+            self._penalise(vectors, np.bincount(place, uses))
+            return vectors.index_select(0, torch.from_numpy(place).to(rows.device))
 
-        embedded = inputs[: len(inputs) * (self.features is None)].astype(np.int32)
-        return (
-            embedded,
-            np.bincount(place, uses, len(inputs))[: len(embedded)].astype(np.float32),
-            encode,
-        )
+        return inputs[: len(inputs) * (self.features is None)].astype(np.int32), encode
+
+    def _without(self, edges: Tensor) -> dgl.DGLGraph:
+        keep = torch.ones(self.graph.num_edges(), dtype=torch.bool).index_fill_(0, edges, False)
+        kept = keep.nonzero()[:, 0]
+        ends = tuple(end.index_select(0, kept) for end in self.graph.edges())
+        visible = dgl.graph(ends, num_nodes=self.graph.num_nodes())
+        for name, values in self.graph.edata.items():
+            visible.edata[name] = values.index_select(0, kept)
+        return visible
+
+    def _penalise(self, vectors: Tensor, uses: np.ndarray) -> None:
+        """The penalty falls on the outputs, since a layer could scale small inputs up again."""
+        x, shares = vectors.detach(), vectors.new_tensor(uses[:, None])
+        if vectors.requires_grad:
+            vectors.register_hook(
+                lambda slope: self.penalty.add_slope(slope, x, shares, self.strength)
+            )
 
     def _sample(
         self, outputs: np.ndarray, fanout: int, hidden: Tensor | None = None

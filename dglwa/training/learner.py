@@ -84,9 +84,12 @@ class Learner:
                 else len(range(team.rank, self.schema.num_entities, team.size))
             )
             entities = self._new_entities(count).to(self.device)
-        self.encoding = Encoding(graph, self.modules, options) if options.encoder else None
+        self.encoding, penalty = None, options.penalty
+        if options.encoder:
+            self.encoding = Encoding(graph, self.modules, options, self._penalty("entity", penalty))
+            penalty = "none"
         self.entities = self._table(
-            "entity", entities, options.penalty, options.penalty_weight, options.constraint
+            "entity", entities, penalty, options.penalty_weight, options.constraint
         )
         self.relations = self._table(
             "relation",
@@ -111,13 +114,14 @@ class Learner:
         self.scorer.reset_entities(table)
         return table
 
+    def _penalty(self, role: str, name: str) -> type:
+        is_complex = self.scorer.is_complex and row_layouts(self.scorer)[role].parts == 2
+        return (COMPLEX_PENALTIES if is_complex else PENALTIES)[name]
+
     def _table(
         self, role: str, values: Tensor, penalty: str, strength: float, constraint: str
     ) -> Table:
-        layout = row_layouts(self.scorer)[role]
-        kind = (COMPLEX_PENALTIES if self.scorer.is_complex and layout.parts == 2 else PENALTIES)[
-            penalty
-        ]
+        layout, kind = row_layouts(self.scorer)[role], self._penalty(role, penalty)
         rate, strength = self.options.learning_rate, strength * (penalty != "none")
         return Table(
             values,
@@ -135,6 +139,11 @@ class Learner:
         rate = self.options.learning_rate * 0.2 ** (min(1, (epoch - 1) / span) if span else 0)
         for table in (self.entities, self.relations, *(table for _, table in self.dense.values())):
             table.rate = rate
+
+    @property
+    def holds_every_vector(self) -> bool:
+        """Whether a kernel can read the entities straight from the table."""
+        return self.team.size == 1 and self.encoding is None
 
     def fetch(self, ids: np.ndarray) -> Tensor:
         """Entity rows, from whichever ranks hold them."""
@@ -160,7 +169,7 @@ class Learner:
         return {
             f"moment{i}.{name}": moment
             for name, table in tables.items()
-            for i, moment in enumerate(table.moments)
+            for i, moment in enumerate(table.optimizer_state())
         }
 
     def model(self) -> Model:

@@ -15,8 +15,9 @@ from torch import Tensor
 
 from dglwa.errors import InputError
 from dglwa.progress import log, progress
+from dglwa.training.batch import Batch
 from dglwa.training.learner import Learner
-from dglwa.training.sampler import Batch, Sampler
+from dglwa.training.sampler import Sampler
 from dglwa.training.steps import choose_stepper
 
 Validate = Callable[[Learner], dict[str, Any]]  # gives metrics, of which `wa_mrr` decides

@@ -37,9 +37,12 @@ class TrainingOptions(Objective):
     popular: float = setting(
         0.0, "The share of shared negatives drawn in proportion to degree.", ge=0, le=1
     )
+    nearby: int = setting(
+        0, "More negatives for each example: its anchor, then entities 1 or 2 steps away.", ge=0
+    )
     filtered: bool = setting(False, "Never use a training triple as a negative.")
 
-    optimizer: Literal["adam", "adagrad", "sgd"] = setting(
+    optimizer: Literal["adam", "adagrad", "rmsprop", "sgd"] = setting(
         "adagrad", "Each moves only the rows that a batch touches."
     )
     learning_rate: float = setting(0.1, "For the mean loss of a batch.", gt=0)

@@ -4,7 +4,7 @@ A block depends only on the seed, the epoch and its place, so a resumed run need
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,67 +15,16 @@ from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
 from dglwa.kernels.losses import Coefficients
 from dglwa.kernels.pairs import Examples
-from dglwa.kernels.sampling import fill_examples, fill_negatives, fill_shuffled
+from dglwa.kernels.sampling import fill_examples, fill_negatives, fill_shuffled, put_nearby
 from dglwa.kernels.search import Lists, group_rows
 from dglwa.kernels.tiles import round_up
 from dglwa.nn.model import as_examples
+from dglwa.training.batch import Batch
 from dglwa.training.options import TrainingOptions
 from dglwa.training.team import ALONE, Team
 
 _PAIRS_IN_BLOCK = 1 << 20
 _BATCHES_IN_BLOCK = 512
-
-
-@dataclass(frozen=True)
-class Batch:
-    examples: Examples
-    negatives: np.ndarray  # (examples, k), or (1, k) and sorted if shared
-    offsets: np.ndarray  # (k,), added to the negatives' scores
-    known: Lists  # the answers that must not serve as negatives
-    coefficients: Coefficients
-    weight: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.weight)
-
-    def take(self, rows: Any, negatives: np.ndarray, offsets: np.ndarray) -> "Batch":
-        examples = Examples(*(column[rows] for column in self.examples))
-        coefficients = Coefficients(*(column[rows] for column in self.coefficients))
-        return Batch(
-            examples, negatives, offsets, self.known.take(rows), coefficients, self.weight[rows]
-        )
-
-    def touched(self, shared: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Anchors, answers and negatives; their uses for the penalty; and the relations' uses.
-
-        A triple's own negatives are penalised as one more triple. Shared negatives are not.
-        """
-        n, k = len(self), self.negatives.shape[1]
-        ids = np.concatenate([self.examples.anchor, self.examples.answer, self.negatives.ravel()])
-        shares = np.array([1, 1, 0] if shared else [2, 1, 1 / k], np.float32) / np.float32(n)
-        uses = np.repeat(shares, [n, n, self.negatives.size])
-        return ids, uses, uses[:n]
-
-    def edges(self) -> tuple[np.ndarray, np.ndarray]:
-        """The heads, then the tails, of each triple and its own negatives; and their uses."""
-        (n, k), flipped = self.negatives.shape, self.examples.flipped[:, None]
-        anchor, answers = (
-            self.examples.anchor[:, None],
-            np.column_stack([self.examples.answer, self.negatives]),
-        )
-        ids = np.concatenate(
-            [np.where(flipped, answers, anchor), np.where(flipped, anchor, answers)]
-        )
-        return ids.ravel(), np.tile(np.array([1] + [1 / k] * k, np.float32) / n, 2 * n)
-
-    def split(self, size: int) -> Iterator["Batch"]:
-        if len(self) <= size:
-            yield self
-            return
-        for first in range(0, len(self), size):
-            yield self.take(
-                slice(first, first + size), self.negatives[first : first + size], self.offsets
-            )
 
 
 class Sampler:
@@ -87,7 +36,8 @@ class Sampler:
         self.schema, self.options, self.rank = schema, options, team.rank
         self.mean_weight = float(triples.weight.mean(dtype=float))
         self.rows = schema.num_relations * (2 if options.reciprocal else 1)
-        self.adjacency = Adjacency(schema, triples) if options.filtered else None
+        self.adjacency = Adjacency(schema, triples) if options.filtered or options.nearby else None
+        self.own = options.nearby + (0 if options.shared else int(options.negatives))
         self.head_share = np.full(schema.num_relations, 0.5, np.float32)
         if options.sampler == "bernoulli":
             self.head_share = bernoulli_shares(schema, triples)
@@ -103,7 +53,7 @@ class Sampler:
         # One row to a triple, so that a shuffled read costs one cache miss.
         self.table = np.stack([*triples.columns[:3], triples.weight.view(np.int32)], 1)
         self.size = len(triples) * (2 if options.shared else 1)
-        per_batch = options.batch_size * (1 if options.shared else int(options.negatives))
+        per_batch = options.batch_size * max(1, self.own)
         self.block_size = options.batch_size * int(
             np.clip(_PAIRS_IN_BLOCK // per_batch, 1, _BATCHES_IN_BLOCK)
         )
@@ -112,7 +62,7 @@ class Sampler:
 
     def _check_negatives_exist(self, triples: Triples) -> None:
         sizes = np.diff(self.schema.offsets)[self.schema.answer_types]
-        if self.adjacency is None and sizes.min() > 1:
+        if not self.options.filtered and sizes.min() > 1:
             return
         anchor, directed, answer = triples.queries(self.schema)
         known = self._known(anchor, directed, answer)
@@ -126,7 +76,7 @@ class Sampler:
             )
 
     def _known(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> Lists:
-        if self.adjacency is not None:
+        if self.adjacency and self.options.filtered:
             return self.adjacency.known(anchor, directed)
         bounds = np.arange(len(answer) + 1)
         return Lists(answer, bounds[:-1], bounds[1:])
@@ -140,7 +90,7 @@ class Sampler:
 
     def _seeds(self, epoch: int, block: int) -> np.ndarray:
         return np.random.SeedSequence([self.options.seed, self.rank, epoch, block]).generate_state(
-            2, np.uint64
+            3, np.uint64
         )
 
     def block(self, epoch: int, block: int) -> list[Batch]:
@@ -151,22 +101,25 @@ class Sampler:
         fill_examples(columns, self.table, order, options.shared, self.head_share, seeds[0])
         anchor, directed, answer, bits = columns
         known, weight = self._known(anchor, directed, answer), bits.view(np.float32)
-        negatives = np.empty(
-            (len(order), 0 if options.shared else int(options.negatives)), np.int32
-        )
-        if not options.shared:
-            low, high = self.schema.answer_range(np.arange(2 * self.schema.num_relations))
+        negatives = np.empty((len(order), self.own), np.int32)
+        low, high = self.schema.answer_range(np.arange(2 * self.schema.num_relations))
+        if self.own:
             while not fill_negatives(negatives, directed, low, high, known, seeds[1]):
                 # Every entity answers some query here, so its triple is asked from the other side.
                 full = known.stop - known.start >= (high - low)[directed]
                 anchor[full], answer[full] = answer[full], anchor[full]
                 directed[full] = self.schema.inverse(directed[full])
                 known = self._known(anchor, directed, answer)
+        if self.adjacency and options.nearby:
+            answers = known if options.filtered else self.adjacency.known(anchor, directed)
+            queries = anchor, directed, low, high, answers
+            put_nearby(negatives, options.nearby, *queries, self.adjacency.starts, seeds[2])
         coefficients = options.coefficients(weight, self.mean_weight, epoch)
         whole = Batch(
             as_examples(anchor, directed, answer, self.rows),
+            np.zeros(0, np.int32),
             negatives,
-            np.zeros(negatives.shape[1], np.float32),
+            np.zeros(self.own, np.float32),
             known,
             coefficients,
             weight,
@@ -185,7 +138,9 @@ class Sampler:
             popular = whole.examples.answer[group], int(self.degree[low:high].sum())
             for first in range(0, len(group), size):
                 drawn, offsets = self._draw(int(low), int(high), *popular, rng)
-                batches.append(whole.take(group[first : first + size], drawn[None], offsets))
+                offsets = np.append(offsets, whole.offsets)
+                batch = whole.take(group[first : first + size])
+                batches.append(replace(batch, shared=drawn, offsets=offsets))
         return [batches[i] for i in rng.permutation(len(batches))]
 
     def _draw(

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from dglwa.kernels import comparators
 from dglwa.kernels.jit import Plan
@@ -12,8 +13,9 @@ from dglwa.kernels.pairs import train_batches
 from dglwa.kernels.products import SharedProducts
 from dglwa.nn.model import has_kernel, row_layouts
 from dglwa.training.autograd import Autograd
+from dglwa.training.batch import Batch
+from dglwa.training.gathering import Gathered, recording
 from dglwa.training.learner import Learner
-from dglwa.training.sampler import Batch
 
 
 class Stepper(Protocol):
@@ -25,10 +27,10 @@ class Stepper(Protocol):
 
 def choose_stepper(learner: Learner) -> Stepper:
     options, scorer = learner.options, learner.scorer
-    if options.fused and has_kernel(scorer) and learner.loss.kernel and learner.encoding is None:
+    if options.fused and has_kernel(scorer) and learner.loss.kernel:
         if options.shared and scorer.comparator.kernel is comparators.Dot and not scorer.has_key:
             return FusedProducts(learner)
-        if learner.team.size == 1:
+        if learner.holds_every_vector:
             return FusedPairs(learner)
     return Autograd(learner)
 
@@ -59,16 +61,17 @@ class FusedPairs(_Fused):
         self.plan = Plan(shared=learner.options.shared, **rules, **self.formulas)
 
     def __call__(self, batch: Batch) -> float:
-        learner, k = self.learner, batch.negatives.shape[1]
+        learner, k = self.learner, len(batch.offsets)
         size = min(len(batch), learner.options.batch_size)
         loss = train_batches(
             self.plan,
             learner.entities.parameters(),
             learner.relations.parameters(),
-            learner.entities.pending(2 * size + k * min(size, len(batch.negatives)))[0],
+            learner.entities.pending((2 + batch.own.shape[1]) * size + len(batch.shared))[0],
             learner.relations.pending(size)[0],
             batch.examples,
-            batch.negatives,
+            batch.shared,
+            batch.own,
             batch.offsets,
             batch.known,
             batch.coefficients,
@@ -89,32 +92,38 @@ class FusedProducts(_Fused):
         most = int(np.diff(learner.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
         plan = Plan(**row_layouts(learner.scorer), **self.formulas)
-        self.products = SharedProducts(plan, options.batch_size, k)
+        self.products = SharedProducts(plan, options.batch_size, k, options.nearby)
 
     def __call__(self, batch: Batch) -> float:
-        learner, examples, negatives, n = (
-            self.learner,
-            batch.examples,
-            batch.negatives[0],
-            len(batch),
-        )
-        ids, uses, relation_uses = batch.touched(shared=True)
-        entities, rows = learner.entities.values, ids
-        if learner.team.size > 1:
-            entities, rows = learner.fetch(ids), np.arange(len(ids), dtype=np.int32)
+        learner, (ids, uses, relation_uses) = self.learner, batch.touched()
+        if learner.holds_every_vector:
+            loss, slopes, relation_slopes = self._gradients(batch, learner.entities.values, ids)
+            entities = ids, slopes, uses
+        else:
+            with recording(learner):
+                gathered = Gathered(learner, ids, uses, batch.examples)
+                vectors, rows = gathered.vectors.detach(), np.arange(len(ids), dtype=np.int32)
+                loss, slopes, relation_slopes = self._gradients(batch, vectors, rows)
+                gathered.vectors.backward(slopes)
+            entities = gathered.slopes()
+        learner.update(entities, (batch.examples.relation, relation_slopes, relation_uses))
+        return loss
+
+    def _gradients(
+        self, batch: Batch, vectors: Tensor, rows: np.ndarray
+    ) -> tuple[float, Tensor, Tensor]:
+        """The entities of `batch.touched` stand in `rows` of `vectors`."""
+        anchor, answer, shared, own = np.split(rows, np.cumsum(batch.sizes[:3]))
         loss, entity_slopes, relation_slopes = self.products.gradients(
-            entities.numpy(),
-            learner.relations.values.numpy(),
-            examples._replace(anchor=rows[:n], answer=rows[n : 2 * n]),
-            rows[2 * n :],
-            negatives,
+            vectors.numpy(),
+            self.learner.relations.values.numpy(),
+            batch.examples._replace(anchor=anchor, answer=answer),
+            own.reshape(batch.own.shape),
+            shared,
+            batch.shared,
             batch.offsets,
             batch.known,
             batch.coefficients,
             self.constants,
         )
-        learner.update(
-            (ids, torch.from_numpy(entity_slopes), uses),
-            (examples.relation, torch.from_numpy(relation_slopes), relation_uses),
-        )
-        return loss
+        return loss, torch.from_numpy(entity_slopes), torch.from_numpy(relation_slopes)

@@ -39,6 +39,7 @@ class Table:
         self.moments = [
             zeros(len(values), values.shape[1], values.device) for _ in range(optimizer.moments)
         ]
+        self.clock = zeros(len(values) * optimizer.clocked, 1, values.device)
         self.rule = Plan(
             width=values.shape[1],
             parts=layout and layout.parts,
@@ -52,12 +53,13 @@ class Table:
         for part in values.split(1 << 16):
             part.copy_(constraint.enforce(part))
 
-    def _tensors(self) -> list[Tensor]:
-        return [self.values, *self.moments, self.values, self.values][:3]
+    def optimizer_state(self) -> list[Tensor]:
+        return self.moments + [self.clock] * self.rule.optimizer.clocked
 
     def parameters(self) -> Parameters:
-        values, first, second = (tensor.numpy() for tensor in self._tensors())
-        return Parameters(values, first, second, self.rate, self.strength)
+        values, first, second = [self.values, *self.moments, self.values, self.values][:3]
+        arrays = (tensor.numpy() for tensor in (values, first, second, self.clock))
+        return Parameters(*arrays, self.rate, self.strength)  # type: ignore[call-arg, arg-type]
 
     def pending(self, slots: int) -> list[Pending]:
         """For each thread, room for the gradients of that many rows."""
@@ -98,19 +100,22 @@ class Table:
             else summed.index_put_((slots,), slopes, True)
         )
         state = [tensor.index_select(0, rows) for tensor in (self.values, *self.moments)]
-        for tensor, new in zip(
-            (self.values, *self.moments), self._stepped(state, summed, used, step), strict=False
-        ):
+        idle: Any = 1.0
+        if self.rule.optimizer.clocked:
+            idle = step - self.clock.index_select(0, rows)
+            self.clock.index_fill_(0, rows.long(), step)
+        stepped = self._stepped(state, summed, used, step, idle)
+        for tensor, new in zip((self.values, *self.moments), stepped, strict=False):
             tensor.index_copy_(0, rows.long(), new)
 
     def update_all(self, slopes: Tensor, step: int) -> None:
         state = [self.values, *self.moments]
-        for tensor, new in zip(state, self._stepped(state, slopes, 0.0, step), strict=False):
+        for tensor, new in zip(state, self._stepped(state, slopes, 0.0, step, 1.0), strict=False):
             tensor.copy_(new)
 
     def _stepped(
-        self, state: list[Tensor], slopes: Tensor, uses: Any, step: int
+        self, state: list[Tensor], slopes: Tensor, uses: Any, step: int, idle: Any
     ) -> tuple[Tensor, ...]:
         x, first, second = [*state, None, None][:3]
         rate = self.rule.optimizer.rate(self.rate, step)
-        return updated(self.rule, x, slopes, first, second, uses, rate, self.strength)
+        return updated(self.rule, x, slopes, first, second, uses, rate, idle, self.strength)

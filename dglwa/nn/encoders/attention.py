@@ -2,7 +2,7 @@ import dgl
 import torch
 from torch import Tensor, nn
 
-from dglwa.nn.encoder import Encoder
+from dglwa.nn.encoder import Encoder, self_loop
 from dglwa.nn.segments import edge_softmax, ends, relational_sum
 
 
@@ -15,7 +15,7 @@ class WeightedAttentionConv(nn.Module):
         self.relation_logit = nn.Parameter(torch.zeros(num_rels))
         self.end_logits = nn.Linear(in_feats, 2, bias=False)
         self.neighbours = nn.Linear(in_feats, out_feats, bias=False)
-        self.loop = nn.Linear(in_feats, out_feats)
+        self.loop = self_loop(in_feats, out_feats)
 
     def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
         (u, v), (source, destination) = ends(g, feat.device), self.end_logits(feat).T

@@ -2,7 +2,7 @@ import dgl
 import torch
 from torch import Tensor, nn
 
-from dglwa.nn.encoder import Encoder, mean_shares
+from dglwa.nn.encoder import Encoder, mean_shares, self_loop
 from dglwa.nn.segments import relational_sum
 
 
@@ -16,7 +16,7 @@ class CompGCNConv(nn.Module):
         super().__init__()
         self.relation = nn.Parameter(torch.randn(num_rels, in_feats))
         self.directions = nn.Linear(2 * in_feats, out_feats, bias=False)
-        self.loop = nn.Linear(in_feats, out_feats)
+        self.loop = self_loop(in_feats, out_feats)
 
     def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
         shares, inverse = mean_shares(g, edge_weight), etypes >= len(self.relation) // 2

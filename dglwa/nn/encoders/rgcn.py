@@ -2,7 +2,7 @@ import dgl
 import torch
 from torch import Tensor, nn
 
-from dglwa.nn.encoder import Encoder, mean_shares
+from dglwa.nn.encoder import Encoder, mean_shares, self_loop
 from dglwa.nn.segments import relational_sum
 
 
@@ -16,7 +16,7 @@ class RGCNConv(nn.Module):
         super().__init__()
         self.mix = nn.Parameter(torch.randn(num_bases, num_rels))
         self.bases = nn.Linear(num_bases * in_feats, out_feats, bias=False)
-        self.loop = nn.Linear(in_feats, out_feats)
+        self.loop = self_loop(in_feats, out_feats)
 
     def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
         # Summing before the bases are applied costs a product for each node, not for each edge.

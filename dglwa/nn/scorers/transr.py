@@ -3,6 +3,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from dglwa.kernels.operators import Transform
 from dglwa.nn.scorer import Scorer, distance
 
 
@@ -12,6 +13,7 @@ class TransR(Scorer):
     A relation is its translation, then the rows of M, which starts as the identity.
     """
 
+    operator = Transform
     inverse_keeps_key = True
     defaults: ClassVar[dict[str, Any]] = {"dim": 32}  # its cost grows with the square
 
