@@ -1,33 +1,37 @@
-"""The training runs behind docs/results.md. It resumes, and skips the runs that it has.
+"""The training runs behind docs/results.md and docs/papers.md, and then their tables.
 
-    python benchmarks/accuracy.py [PREFIX ...]
+    python benchmarks/accuracy.py [PATTERN ...]
 
-Runs are kept under runs/benchmarks. A run is made again when its settings change.
+It resumes, skips the runs that it has, and makes one again when its settings change. Several
+workers can share the list. Runs are kept under runs/benchmarks.
 """
 
 import hashlib
 import json
 import os
 import sys
-from pathlib import Path
+from fnmatch import fnmatch
+from itertools import combinations, product
 
+import papers
 import yaml
 from filelock import FileLock, Timeout
-from harness import RESULTS, machine, measure
+from harness import RESULTS, ROOT, machine, measure, stored_runs
+from scipy.stats import spearmanr
 
 import dglwa
+from dglwa.rules.weights import weigh_triples
 
-ROOT = Path(__file__).parent.parent
-RUNS, STORE = ROOT / "runs/benchmarks", RESULTS / "runs.json"
-WEIGHTED = ["cn15k", "nl27k", "ppi5k"]
-RANKING_ONLY = {"blend": False, "calibrate": False, "estimate_weights": False}
-TORCHRUN = [
-    "-m",
-    "torch.distributed.run",
-    "--nproc-per-node=2",
-    "--local-addr=127.0.0.1",
-    "--rdzv-backend=c10d",
-    "--rdzv-endpoint=127.0.0.1:0",
+RUNS = ROOT / "runs/benchmarks"
+PLAIN = {"blend": False, "estimate_weights": False}
+RANKING_ONLY = PLAIN | {"calibrate": False}
+TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+TORCHRUN += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+KEPT = ["tc.f1", "tc.wa_f1", "weight.mse", "calibration.error", "calibration.balanced.error"]
+KEPT += ["ndcg.linear"] + [
+    f"{blend}{clean}{side}.{metric}"
+    for blend, clean, side in product(["", "blend."], ["", "clean."], ["both", "tail"])
+    for metric in ("mrr", "hits@10", "wa_mrr", "wmrr")
 ]
 
 
@@ -36,107 +40,95 @@ def preset(path):
 
 
 def jobs():
-    """Name, data and settings."""
-    for data in ["demo", *WEIGHTED, "wn18", "wn18rr", "fb15k-237"]:
+    """Name, data and settings. A `sweep` among the settings first chooses the rest."""
+    for data in ["demo", *papers.WEIGHTED, "wn18", "wn18rr", "fb15k-237"]:
         yield f"default/{data}", data, {}
-    for data in WEIGHTED:
-        yield f"unweighted/{data}", data, RANKING_ONLY | {"weighting": "none"}
-    yield "rw/wn18-transe", "wn18", {"model": "transe", "weighting": "rw"}
+    for path in sorted(ROOT.glob("configs/best/*.yaml")):
+        yield f"best/{path.stem}", path.stem, preset(path)
     for name in ("rgcn", "compgcn"):
-        yield (
-            f"encoder/{name}",
-            "fb15k-237",
-            preset(f"encoders/fb15k-237-{name}.yaml") | RANKING_ONLY,
-        )
+        settings = preset(f"encoders/fb15k-237-{name}.yaml")
+        yield f"encoder/{name}", "fb15k-237", settings | RANKING_ONLY
     # Two ranks with half the batch each take the same number of steps as one process.
     yield "ranks/cn15k", "cn15k", RANKING_ONLY | {"batch_size": 1024}
+    for data, arm, seed in product(papers.WEIGHTED, ["unweighted", "weighted"], range(3)):
+        settings = {"sweep": preset(f"sweeps/{arm}.yaml"), "seed": seed}
+        yield f"weighting/{data}/{arm}/{seed}", data, settings | RANKING_ONLY
+    for name, data, settings in papers.waext():
+        yield name, data, settings | PLAIN
+    for name, data, settings in (*papers.focuse(), *papers.rw()):
+        yield name, data, settings | RANKING_ONLY
 
 
-def figures(run, name):
-    kept = {
-        "best_epoch": run.facts["best_epoch"],
-        "epochs": len(run.history),
-        "training_seconds": run.facts["seconds"],
-    }
-    for split, metrics in run.metrics.items():
-        for prefix, found in (("", metrics), ("blend.", metrics.get("blend"))):
-            for part, row in (
-                {
-                    "both": found["both"],
-                    "tail": found["tail"],
-                    "clean": found["clean"].get("both", {}),
-                }.items()
-                if found
-                else ()
-            ):
-                kept |= {
-                    f"{split}.{prefix}{part}.{key}": row[key]
-                    for key in ("mrr", "hits@10", "wa_mrr", "wmrr")
-                    if row
-                }
-    test = run.metrics["test"]
-    if name.startswith("default") and name.partition("/")[2] in WEIGHTED:
-        test |= run.evaluate(task="ndcg")["test"]
-    for task, key in [
-        ("tc", "f1"),
-        ("tc", "wa_f1"),
-        ("weight", "mse"),
-        ("weight", "mae"),
-        ("calibration", "error"),
-        ("ndcg", "linear"),
-    ]:
-        kept |= {f"{task}.{key}": test[task][key]} if task in test else {}
-    if "calibration" in test:
-        kept["calibration.balanced"] = test["calibration"]["balanced"]["error"]
-    if "bytes_per_step" in run.facts:
-        kept["bytes_per_step"] = run.facts["bytes_per_step"]
-    return {key: round(value, 6) for key, value in kept.items()}
+def figures(run, name, data):
+    metrics = run.metrics
+    if name.startswith(("default", "best")) and data in papers.WEIGHTED:
+        metrics["test"] |= run.evaluate(task="ndcg")["test"]
+    kept = {"epochs": len(run.history), "best_epoch": run.facts["best_epoch"]}
+    kept |= {"bytes_per_step": run.facts.get("bytes_per_step")}
+    for split, key in product(metrics, KEPT):
+        value = metrics[split]
+        for part in key.split("."):
+            value = value and value.get(part)
+        if split == "test" or (key.endswith("mrr") and "clean" not in key):
+            kept[f"{split}.{key}"] = value
+    return {key: round(value, 5) for key, value in kept.items() if value is not None}
 
 
-def stored():
-    return json.loads(STORE.read_text()) if STORE.exists() else {}
+def folder_for(name, settings):
+    digest = hashlib.sha1(yaml.safe_dump(settings).encode()).hexdigest()[:8]
+    return RUNS / f"{name.replace('/', '-')}-{digest}"
 
 
 def make(name, data, settings):
-    text = yaml.safe_dump(settings)
-    out = RUNS / f"{name.replace('/', '-')}-{hashlib.sha1(text.encode()).hexdigest()[:8]}"
-    if stored().get(name, {}).get("settings") == settings:
-        return
+    out, chosen = folder_for(name, settings), dict(settings)
+    found = {"settings": settings, "machine": machine()}
     with FileLock(out.with_suffix(".lock"), timeout=0):
-        out.with_suffix(".yaml").write_text(text)
+        if stored_runs().get(name, {}).get("settings") == settings:
+            return
+        if space := chosen.pop("sweep", None):
+            with FileLock(folder_for(data, space).with_suffix(".lock")):
+                found["chosen"] = dglwa.sweep(data, space, folder_for(data, space))["settings"]
+            chosen |= found["chosen"]
+        (config := out.with_suffix(".yaml")).write_text(yaml.safe_dump(chosen))
         launcher, resumed = TORCHRUN * name.startswith("ranks"), out.exists()
-        command = [
-            "-m",
-            "dglwa",
-            "train",
-            data,
-            "--config",
-            out.with_suffix(".yaml"),
-            "--out",
-            out,
-            "--resume",
-            "--quiet",
-        ]
-        seconds, memory, _ = measure(*launcher, *command)
-    found = {
-        "settings": settings,
-        "machine": machine(),
-        "threads": int(os.environ.get("NUMBA_NUM_THREADS", os.cpu_count())),
-    }
-    found |= figures(dglwa.load(out), name) | (
-        {} if resumed else {"seconds": round(seconds, 1), "gigabytes": round(memory, 2)}
-    )
+        command = ["train", data, "--config", config, "--out", out, "--resume", "--quiet"]
+        seconds, memory, _ = measure(*launcher, "-m", "dglwa", *command)
+        found["threads"] = int(os.environ.get("NUMBA_NUM_THREADS", os.cpu_count()))
+        found |= {} if resumed else {"seconds": round(seconds), "gigabytes": round(memory, 1)}
+        keep(name, found | figures(dglwa.load(out), name, data))
+
+
+def keep(name, found):
     with FileLock(RUNS / "store.lock"):
-        STORE.write_text(json.dumps(stored() | {name: found}, indent=1, sort_keys=True) + "\n")
-    print(name, found, flush=True)
+        runs = sorted((stored_runs() | {name: found}).items())
+        lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(run)}" for key, run in runs)
+        (RUNS / "runs.json").write_text(f"{{\n{lines}\n}}\n")
+        (RUNS / "runs.json").replace(RESULTS / "runs.json")
+    print(
+        name, {key: found.get(key) for key in ("valid.both.mrr", "epochs", "seconds")}, flush=True
+    )
+
+
+def spearman(data):
+    weights = {m: weigh_triples(data, measure=m)["weight"] for m in papers.MEASURES}
+    pairs = combinations(weights, 2)
+    return {f"{a}.{b}": round(spearmanr(weights[a], weights[b])[0], 5) for a, b in pairs}
+
+
+def wanted(name):
+    return any(fnmatch(name, f"{pattern}*") for pattern in sys.argv[1:] or [""])
 
 
 if __name__ == "__main__":
-    for folder in (RUNS, RESULTS):
-        folder.mkdir(parents=True, exist_ok=True)
+    RUNS.mkdir(parents=True, exist_ok=True)
     for job in jobs():
-        if job[0].startswith(tuple(sys.argv[1:] or [""])):
-            try:
+        try:
+            if wanted(job[0]):
                 make(*job)
-            except Timeout:
-                print(f"Another worker has {job[0]}.")
+        except Timeout:
+            print(f"Another worker has {job[0]}.")
+    for data in ("wn18", "fb15k-237"):
+        if wanted(name := f"spearman/{data}") and name not in stored_runs():
+            keep(name, spearman(data))
+    if not sys.argv[1:]:
+        measure(ROOT / "benchmarks/tables.py")

@@ -10,7 +10,15 @@ from pathlib import Path
 
 import torch
 
-RESULTS = Path(__file__).with_name("results")
+ROOT = Path(__file__).parent.parent
+RESULTS = ROOT / "benchmarks/results"
+NAMES = {"transe": "TransE", "transh": "TransH", "transr": "TransR", "distmult": "DistMult"}
+NAMES |= {"complex": "ComplEx", "hole": "HolE", "rotate": "RotatE"}
+
+
+def stored_runs():
+    path = RESULTS / "runs.json"
+    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def rate(work, repeats=3, warm=True):

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from harness import NAMES
 
 warnings.simplefilter("ignore")
 for noisy in ("pykeen", "torch_max_mem"):
@@ -21,8 +22,6 @@ for noisy in ("pykeen", "torch_max_mem"):
 
 STEPS = 100  # a dense optimiser takes as long on any step, so these stand for the epoch
 MOST = {"transr": 25_000, "hole": 50_000}  # these are slow enough to time on fewer
-NAMES = {"transe": "TransE", "transh": "TransH", "transr": "TransR", "distmult": "DistMult"}
-NAMES |= {"complex": "ComplEx", "hole": "HolE", "rotate": "RotatE", "pairre": "PairRE"}
 
 
 def ids(triples):
@@ -30,6 +29,8 @@ def ids(triples):
 
 
 def optimiser(name, parameters):
+    if name == "rmsprop":
+        return torch.optim.Adam(parameters, 1e-3, (0.0, 0.999), fused=True)
     kind = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad, "sgd": torch.optim.SGD}[name]
     return kind(parameters, lr=1e-3, fused=True)
 
@@ -128,14 +129,15 @@ class TorchKGE:
         kind = getattr(models, f"{NAMES[name]}Model", None)
         return kind and kind(*sizes, *(["L1"] if name == "transe" else []))
 
-    def train(self, name, batch, optimizer="adam"):
+    def train(self, name, batch, optimizer="adam", loss="margin"):
         from torchkge.sampling import UniformNegativeSampler
-        from torchkge.utils import DataLoader, MarginLoss
+        from torchkge.utils import DataLoader, LogisticLoss, MarginLoss
 
         if (model := self.model(name)) is None:
             return None
         part = self.part(self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0))
-        sampler, loss = UniformNegativeSampler(part), MarginLoss(1.0)
+        sampler = UniformNegativeSampler(part)
+        loss = MarginLoss(1.0) if loss == "margin" else LogisticLoss()
         step = optimiser(optimizer, [p for p in model.parameters() if p.requires_grad])
 
         def work():

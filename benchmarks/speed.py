@@ -7,7 +7,7 @@ import argparse
 from dataclasses import replace
 
 import peers
-from harness import publish, rate
+from harness import NAMES, publish, rate
 
 import dglwa
 from dglwa.data.load import load_flat
@@ -67,10 +67,9 @@ def row(job, ours, theirs, target):
 def training(graph, rivals, names):
     for name in names:
         for batch in (256, 1024):
-            fused = name in [*FUSED, "rotate"]
             ours = our_training(
                 graph,
-                10 if fused else 1,
+                10 if name in [*FUSED, "rotate"] else 2,
                 model=name,
                 batch_size=batch,
                 **PAPER,
@@ -81,7 +80,7 @@ def training(graph, rivals, names):
             }
             theirs = {peer: rate(work, 2) for peer, work in works.items() if work}
             yield row(
-                f"{peers.NAMES.get(name, 'Own scorer')}, batch {batch}",
+                f"{NAMES.get(name, 'Own scorer')}, batch {batch}",
                 rate(ours, 2),
                 theirs,
                 10 if name in FUSED else 2,
@@ -110,24 +109,25 @@ def specialists(graph):
     )
 
 
+def ranking_rates(graph, rivals, name, seconds):
+    """Ours, and each peer's over about that long."""
+    model = Learner(graph, dglwa.Config.parse({"model": name, "dim": DIM, "device": "cpu"})).model()
+    task, theirs = LinkPrediction(graph, graph.test, graph.test.weight), {}
+    for peer in rivals:
+        # Find its best batch size on a few triples, then time enough that setting up is slight.
+        works = {batch: peer.rank(name, batch, max(8, batch)) for batch in (1, 4, 16, 64)}
+        small = graph.schema.num_entities < 5000
+        if trials := {b: rate(work, 1) for b, work in works.items() if work and (small or b < 64)}:
+            batch = max(trials, key=trials.get)
+            count = max(32, int(seconds * trials[batch]))
+            theirs[type(peer).__name__] = rate(peer.rank(name, batch, count), 1)
+    return rate(lambda: len(task.ranks(replace(model)).filtered), 2), theirs
+
+
 def ranking(graph, rivals, names):
     for name in names:
-        model = Learner(
-            graph, dglwa.Config.parse({"model": name, "dim": DIM, "device": "cpu"})
-        ).model()
-        task = LinkPrediction(graph, graph.test, graph.test.weight)
-        ours, theirs = rate(lambda: len(task.ranks(replace(model)).filtered), 2), {}  # noqa: B023
-        for peer in rivals:
-            # Find its best batch size on a few triples, then time enough that setting up is slight.
-            trials = {
-                batch: rate(work, 1) for batch in (1, 4, 16) if (work := peer.rank(name, batch, 16))
-            }
-            if trials:
-                batch = max(trials, key=trials.get)
-                theirs[type(peer).__name__] = rate(
-                    peer.rank(name, batch, max(32, int(1.5 * trials[batch]))), 1
-                )
-        yield row(peers.NAMES[name], ours, theirs, 60 if name == "transe" else 15)
+        rates = ranking_rates(graph, rivals, name, 1.5)
+        yield row(NAMES[name], *rates, 60 if name == "transe" else 15)
 
 
 if __name__ == "__main__":
@@ -141,5 +141,5 @@ if __name__ == "__main__":
         rows = list(training(graph, rivals, names))
         publish("training", rows + list([] if args.only else specialists(graph)), key="Work")
     if "rank" in args.parts:
-        rows = list(ranking(graph, rivals, [name for name in names if name in peers.NAMES]))
+        rows = list(ranking(graph, rivals, [name for name in names if name in NAMES]))
         publish("ranking", rows, key="Work")

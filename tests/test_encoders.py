@@ -12,6 +12,7 @@ from helpers import QUICK, as_tuples, random_graph
 
 from dglwa.nn import segments
 from dglwa.nn.scorer import SCORERS
+from dglwa.training.gathering import Gathered
 from dglwa.training.learner import Learner
 from dglwa.training.sampler import Sampler
 
@@ -66,6 +67,30 @@ def test_each_layer_follows_its_formula_on_every_backend(name, backend, monkeypa
         torch.autograd.grad(out.square().sum(), [x, *layer.parameters()]) for out in (got, expected)
     ]
     torch.testing.assert_close((got, slopes[0]), (expected, slopes[1]), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("fanout", [None, 3])
+def test_the_kernel_and_autograd_agree_behind_an_encoder(fanout):
+    settings = QUICK | {"encoder": "compgcn", "fanout": fanout, "optimizer": "sgd", "epochs": 2}
+    fused, eager = (dglwa.fit(random_graph(), **settings, fused=f) for f in (True, False))
+    torch.testing.assert_close(fused.embeddings(), eager.embeddings(), atol=1e-4, rtol=0)
+
+
+class Double(torch.nn.Module):
+    def forward(self, blocks, feat):
+        return 2 * feat
+
+
+def test_the_penalty_falls_on_an_encoders_outputs():
+    graph, ids = random_graph(), np.int32([4, 7, 4])
+    options = dglwa.Config.parse({"encoder": "double", "penalty": "l2", "penalty_weight": 0.3})
+    learner = Learner(graph, options, encoder=Double())
+    examples = Sampler(graph.schema, graph.train, options).block(1, 0)[0].examples
+    gathered = Gathered(learner, ids, np.float32([1, 2, 3]), examples)
+    gathered.vectors.backward(torch.zeros_like(gathered.vectors))
+    table = learner.entities.values.clone().requires_grad_()
+    (0.3 * (2 * table[ids]).square().sum(1) @ torch.tensor([1.0, 2, 3])).backward()
+    torch.testing.assert_close(gathered.slopes()[1], table.grad)
 
 
 class Spy(torch.nn.Module):

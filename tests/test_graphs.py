@@ -86,7 +86,10 @@ def test_sampled_negatives_have_the_answers_type(shared):
     for batch in Sampler(flat.schema, flat.train, options).block(1, 0):
         answers, negatives = (
             np.searchsorted(flat.schema.offsets, x, "right")
-            for x in (batch.examples.answer, np.hstack([batch.own, np.tile(batch.shared, (len(batch), 1))]))
+            for x in (
+                batch.examples.answer,
+                np.hstack([batch.own, np.tile(batch.shared, (len(batch), 1))]),
+            )
         )
         assert (answers[:, None] == negatives).all()
 

@@ -11,7 +11,7 @@ from dglwa.errors import InputError
 from dglwa.evaluation.calibration import fit_curve, probability, reliability
 from dglwa.evaluation.classification import by_relation, classify
 from dglwa.evaluation.metrics import ndcg, rank_metrics, weight_metrics
-from dglwa.evaluation.weight_regressor import export_forest, run_forest
+from dglwa.evaluation.trees import export_forest, run_forest
 
 SEEDS = range(10)
 

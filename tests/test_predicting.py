@@ -9,11 +9,12 @@ from helpers import QUICK, as_tuples, labelled, random_graph
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
-from dglwa.evaluation import weight_regressor
+from dglwa.evaluation import describer
 from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
 from dglwa.graph.negatives import corrupted
 from dglwa.graph.triples import FlatGraph
 from dglwa.run import predict
+from dglwa.run.trained import link_task
 
 
 def triple(row):
@@ -103,6 +104,55 @@ def test_the_blend_is_never_worse_on_validation(seed, family):
         assert data is not family or valid["blend"]["both"]["mrr"] > valid["both"]["mrr"]
 
 
+@pytest.fixture(scope="module")
+def reranked(tmp_path_factory):
+    out = tmp_path_factory.mktemp("reranked")
+    settings = QUICK | {"blend": True, "rerank": True, "calibrate": True, "epochs": 2}
+    return dglwa.fit("demo", out, **settings), dglwa.load(out)
+
+
+def test_the_reranker_helps_and_its_metrics_are_those_of_its_scores(reranked):
+    fitted, run = reranked
+    test = fitted.metrics["test"]
+    assert test["blend"]["both"]["mrr"] > test["both"]["mrr"] + 0.05
+    assert run.evaluate()["test"]["blend"] == test["blend"]
+    schema, known, ranks = run.flat.schema, labelled(run.flat), []
+    entities, asked = schema.entities.to_pylist(), run.flat.test[:30]
+    for h, r, t in as_tuples(asked):
+        query = entities[h], schema.relations[r]
+        rivals = [e for e in entities if (*query, e) not in known]
+        own, *others = (
+            row["score"] for row in run.score([(*query, e) for e in [entities[t], *rivals]])
+        )
+        ranks.append(1 + sum(s > own for s in others) + sum(s == own for s in others) / 2)
+        best = max(zip(others, rivals, strict=True))
+        if best[1] != query[0]:
+            assert run.predict(*query, top=1)[0]["score"] == pytest.approx(best[0])
+    task = link_task(run.flat, run.scaling, asked, run.config.evaluation)
+    assert task.ranks(run.model, run.blend).filtered[:30] == pytest.approx(ranks, abs=1)
+
+
+def test_the_reranker_learns_nothing_from_test_or_from_a_querys_own_anchor(reranked):
+    run = reranked[1]
+    reranker, valid = run.reranker(), run.flat.valid
+    trees = [half["value"] for half in reranker.halves]
+    blind = replace(run, flat=replace(run.flat, test=run.flat.test[:0])).reranker()
+    assert blind.fit(valid, 0) and all(
+        map(np.array_equal, trees, (h["value"] for h in blind.halves))
+    )
+    asked = []
+    reranker._shortlist = lambda anchor, directed: (
+        asked.append(anchor) or blind._shortlist(anchor, directed)
+    )
+    reranker.fit(valid, 0)
+    assert [set(anchors % 2) for anchors in asked] == [{1}, {0}]  # the halves serve 0, then 1
+
+
+def test_a_small_validation_split_costs_a_run_only_its_reranker(family):
+    run = dglwa.fit(family, **QUICK, epochs=1, rerank=True)
+    assert run.blend is None and "no reranker" in run.facts["notices"][-1]
+
+
 def test_too_much_mining_costs_a_run_only_its_rules(family):
     run = dglwa.fit(family, **QUICK | {"blend": True}, epochs=1, rules={"max_steps": 1})
     assert (
@@ -179,5 +229,5 @@ def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trai
         < 0.5 * np.mean((test.weight / 900) ** 2) / 2
     )
     whole = trained.regressor.predict(test[:3])
-    monkeypatch.setattr(weight_regressor, "_SMALL_GRAPH", len(trained.flat.train) - 1)
+    monkeypatch.setattr(describer, "_SMALL_GRAPH", len(trained.flat.train) - 1)
     np.testing.assert_allclose(replace(trained.regressor).predict(test[:3]), whole)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import random
+import resource
 import shutil
 import signal
 import subprocess
@@ -30,6 +31,7 @@ def contents(path):
         {"decay_epochs": 4},
         {"model": "transe", "weighting": "rw", "fused": False},
         {"encoder": "attention"},
+        {"optimizer": "rmsprop", "fused": False},
         {"weighting": "waext", "activation": "dynamic", "fused": False},
     ],
 )
@@ -40,6 +42,22 @@ def test_three_epochs_and_three_more_equal_six(settings, family, tmp_path):
     resumed = dglwa.fit(None, tmp_path, resume=True, epochs=6)
     assert torch.equal(resumed.embeddings(), unbroken.embeddings())
     assert (resumed.history, resumed.metrics) == (unbroken.history, unbroken.metrics)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--dim", "2000000"], "needs about"),
+        (["--negatives", "9000000", "--loss", "margin"], "Lower --batch"),
+    ],
+)
+def test_too_large_a_run_is_refused_under_a_memory_cap(arguments, message, family):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (6 << 30, 6 << 30))
+
+    command = [sys.executable, "-m", "dglwa", "train", family, "--device", "cpu", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap)
+    assert done.returncode == 2 and message in done.stderr and "cpu has 6.4 GB" in done.stderr
 
 
 def test_kills_and_signals_lose_nothing_whatever_the_hash_seed_or_thread_count(family, tmp_path):

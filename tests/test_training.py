@@ -1,6 +1,8 @@
 """What `fit` does with weights, seeds and settings."""
 
+from cProfile import Profile
 from dataclasses import replace
+from pstats import Stats
 
 import numpy as np
 import plugin
@@ -106,6 +108,17 @@ def test_a_diverged_model_is_never_kept(tmp_path):
 def test_bad_settings_are_refused_by_name(settings, message):
     with pytest.raises(dglwa.InputError, match=message):
         dglwa.fit(random_graph(), **EAGER | settings)
+
+
+def test_thousands_of_relations_take_no_loop_over_them():
+    def calls(relations):
+        graph, profile = random_graph(entities=300, relations=relations, count=30_000), Profile()
+        run = profile.runcall(dglwa.fit, graph, **QUICK, epochs=1, batch_size=2048)
+        assert len(run.metrics["test"]["relations"]) == len(set(graph.test.relation))
+        return Stats(profile).total_calls
+
+    _, few, many = map(calls, (10, 10, 5000))
+    assert many < few + 5 * 5000
 
 
 def test_counts_never_overflow_and_weight_zero_is_accepted():

@@ -20,7 +20,7 @@ TRAIN_FLAGS = {
     "encoder": "rgcn, compgcn or attention",
     "weighting": "sample (default), waext, rw, focuse or none",
     "loss": "softmax, margin, softplus, adversarial, logistic or rectified",
-    "optimizer": "adagrad, adam or sgd",
+    "optimizer": "adagrad, adam, rmsprop or sgd",
     "negatives": "how many for each example, or all",
     "dim": "the dimension",
     "epochs": "the most epochs, counted from the run's start",

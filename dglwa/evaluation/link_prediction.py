@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 
 from dglwa.data.summary import plain
-from dglwa.evaluation.metrics import rank_metrics
+from dglwa.evaluation.metrics import rank_metrics, rank_metrics_by
 from dglwa.evaluation.ranking import Ranks, rank
 from dglwa.evaluation.scanning import Bonus
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import leaks
 from dglwa.graph.negatives import QueryGraph
 from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.kernels.search import group_rows
 from dglwa.nn.model import Model
 
 BANDS = 5
@@ -56,21 +55,19 @@ class LinkPrediction:
             "triples": int(clean.sum()),
             **(self.sides(filtered, clean) if clean.any() else {}),
         }
-        report["relations"] = {
-            self.graph.schema.relations[self.triples.relation[rows[0]]]: {
-                "triples": len(rows),
-                **self.both(filtered, rows),
-            }
-            for rows in group_rows(self.triples.relation)
-        }
+        present, relation = np.unique(self.triples.relation, return_inverse=True)
+        names = [self.graph.schema.relations[i] for i in present]
+        report["relations"] = dict(zip(names, self._groups(filtered, relation), strict=True))
         edges = np.unique(np.quantile(weight, np.arange(1, BANDS) / BANDS, method="lower"))
+        band = np.unique(np.searchsorted(edges, weight), return_inverse=True)[1]
         report["bands"] = [
-            {
-                "low": plain(weight[rows].min()),
-                "high": plain(weight[rows].max()),
-                "triples": len(rows),
-                **self.both(filtered, rows),
-            }
-            for rows in group_rows(np.searchsorted(edges, weight))
+            {"low": plain(weight[band == i].min()), "high": plain(weight[band == i].max())} | row
+            for i, row in enumerate(self._groups(filtered, band))
         ]
         return report
+
+    def _groups(self, ranks: np.ndarray, group: np.ndarray) -> list[dict[str, Any]]:
+        twice = (np.tile(column, 2) for column in (self.triples.weight, self.g))
+        rows = rank_metrics_by(np.tile(group, 2), ranks, *twice)
+        sizes = np.bincount(group).tolist()
+        return [{"triples": size} | row for size, row in zip(sizes, rows, strict=True)]

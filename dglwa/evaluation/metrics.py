@@ -15,21 +15,41 @@ def relative(g: np.ndarray) -> np.ndarray:
     return g / g.mean()
 
 
-def rank_metrics(ranks: np.ndarray, weights: np.ndarray, g: np.ndarray) -> dict[str, float | None]:
+Metrics = dict[str, float | None]
+
+
+def rank_metrics(ranks: np.ndarray, weights: np.ndarray, g: np.ndarray) -> Metrics:
     """The plain, weight-aware and weighted metrics of some ranks, given w and g(w) for each."""
+    return rank_metrics_by(np.zeros(len(ranks), int), ranks, weights, g)[0]
+
+
+def rank_metrics_by(
+    group: np.ndarray, ranks: np.ndarray, weights: np.ndarray, g: np.ndarray
+) -> list[Metrics]:
+    """The same for each group. They are numbered from 0, with none empty."""
     if g.min() <= 0:
         raise InputError(
             "WaMR divides by g(w), which is 0 for some triple. Use a static evaluation.activation."
         )
-    metrics: dict[str, float | None] = {}
-    for prefix, x in (("", ranks), ("wa_", ranks / relative(g))):
-        metrics |= {f"{prefix}mr": float(x.mean()), f"{prefix}mrr": float((1 / x).mean())}
+    sizes, largest = np.bincount(group), np.zeros(group.max() + 1)
+    np.maximum.at(largest, group, g.astype(float))
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(group, values) / sizes
+
+    g = g / largest[group]  # equal values become exactly 1
+    columns: dict[str, np.ndarray] = {}
+    for prefix, x in (("", ranks), ("wa_", ranks / (g / mean(g)[group]))):
+        columns |= {f"{prefix}mr": mean(x), f"{prefix}mrr": mean(1 / x)}
         # A rank that lands on N exactly must not be lost to rounding.
-        metrics |= {f"{prefix}hits@{n}": float((x <= n * (1 + 1e-12)).mean()) for n in HITS}
+        columns |= {f"{prefix}hits@{n}": mean(x <= n * (1 + 1e-12)) for n in HITS}
     weights = weights.astype(float)
+    mass = mean(weights)
     for name, values in (("wmr", ranks), ("wmrr", 1 / ranks)):
-        metrics[name] = float((weights * values).sum() / weights.sum()) if weights.any() else None
-    return metrics
+        found = mean(weights * values) / np.where(mass > 0, mass, 1)
+        columns[name] = np.where(mass > 0, found, np.array(None))
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def ndcg(query: np.ndarray, ranks: np.ndarray, gains: np.ndarray) -> np.ndarray:

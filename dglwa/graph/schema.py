@@ -65,7 +65,7 @@ class Schema:
         return (directed + self.num_relations) % (2 * self.num_relations)
 
     def key(
-        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray | int = 0
+        self, anchor: np.ndarray, directed: np.ndarray | int, answer: np.ndarray | int = 0
     ) -> np.ndarray:
         """One integer for each query and answer, in the order of anchor, relation and answer."""
         query = anchor.astype(np.int64) * (2 * self.num_relations) + directed

@@ -84,7 +84,9 @@ def matrix_times(typing: Any, r: Any, y: Any) -> Any:
         out, lanes = [v.type(None) for v in right[0]], right[0][0].type.count
         for i, row in enumerate(parts[1:]):
             dot = emit_total(builder, y, list(map(builder.fmul, row, right[0])))
-            out[i // lanes] = builder.insert_element(out[i // lanes], dot, ir.IntType(32)(i % lanes))
+            out[i // lanes] = builder.insert_element(
+                out[i // lanes], dot, ir.IntType(32)(i % lanes)
+            )
         return [out]
 
     return _on_parts(y, (r, y), emit)

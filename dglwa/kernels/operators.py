@@ -4,6 +4,7 @@
 adjoint, so it also carries a gradient back.
 """
 
+from dglwa.kernels.circular import convolve, mirror
 from dglwa.kernels.jit import inline
 from dglwa.kernels.matrices import first_part, matrix_times, outer, times_matrix, with_first
 from dglwa.kernels.row import Row, halves, join, multiply_add, sqrt, total
@@ -52,6 +53,20 @@ class Multiply(Operator):
     @staticmethod
     def inverse(r: Row) -> Row:
         return r
+
+
+class Convolve(Operator):
+    @staticmethod
+    def query(h: Row, r: Row) -> Row:
+        return convolve(h, r)
+
+    @staticmethod
+    def query_back(h: Row, r: Row, slope: Row) -> tuple[Row, Row]:
+        return convolve(slope, mirror(r)), convolve(slope, mirror(h))
+
+    @staticmethod
+    def inverse(r: Row) -> Row:
+        return mirror(r)
 
 
 @inline

@@ -133,11 +133,15 @@ def _negative_gradients(
 
 
 class SharedProducts:
-    """Holds the buffers for batches of up to `batch_size` examples, `k` shared negatives and `m` own."""
+    """Buffers for up to `batch_size` examples, `k` shared negatives and `m` own."""
 
     def __init__(self, plan: Plan, batch_size: int, k: int, m: int) -> None:
         self.plan = plan
-        width, rows, columns = plan.entity.width, round_up(batch_size, BLOCK), round_up(k + m, BLOCK)
+        width, rows, columns = (
+            plan.entity.width,
+            round_up(batch_size, BLOCK),
+            round_up(k + m, BLOCK),
+        )
         # An odd number of cache lines to a row keeps a column from landing in one cache set.
         padded, stride = round_up(width, LANES) | LANES, columns | LANES
         self.buffers = _Buffers(
@@ -175,4 +179,8 @@ class SharedProducts:
         spread(_example_gradients, *inputs, self.scratch)
         spread(_negative_gradients, plan, count, k, buffers)
         loss = float(buffers.losses[: -(-count // BLOCK)].sum())
-        return loss, buffers.entity_slopes[: 2 * count + k + own.size], buffers.relation_slopes[:count]
+        return (
+            loss,
+            buffers.entity_slopes[: 2 * count + k + own.size],
+            buffers.relation_slopes[:count],
+        )

@@ -20,7 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from dglwa.kernels.jit import constant_value
 
 Row = Any  # a row in a kernel, or a tensor of rows outside one
-MAX_WIDTH = 2048  # wider rows take too long to compile
+MAX_WIDTH = 2560  # wider rows take too long to compile
 
 _LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)

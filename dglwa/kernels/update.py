@@ -42,7 +42,15 @@ def new_pending(slot_of: np.ndarray, slots: int, width: int) -> Pending:
 
 @register_jitable(forceinline=True, error_model="numpy", _nrt=False)
 def updated(
-    rule: Plan, x: Row, slope: Row, first: Row, second: Row, uses: Any, rate: Any, idle: Any, strength: Any
+    rule: Plan,
+    x: Row,
+    slope: Row,
+    first: Row,
+    second: Row,
+    uses: Any,
+    rate: Any,
+    idle: Any,
+    strength: Any,
 ) -> tuple[Row, Row, Row]:
     """One step for one row in a kernel, or for a tensor of rows outside."""
     slope = rule.penalty.add_slope(slope, x, uses, strength)

@@ -11,7 +11,6 @@ from torch import Tensor
 from dglwa.graph.schema import Schema
 from dglwa.kernels.jit import Plan
 from dglwa.kernels.pairs import Examples, score_examples
-from dglwa.kernels.row import MAX_WIDTH
 from dglwa.kernels.search import group_rows
 from dglwa.kernels.threads import spread
 from dglwa.nn.scorer import Scorer
@@ -27,7 +26,7 @@ def has_kernel(scorer: Scorer) -> bool:
         and comparator is not None
         and comparator.parts <= 1 + scorer.is_complex
     )
-    return fused and scorer.relation.is_cpu and scorer.relation.shape[1] <= MAX_WIDTH
+    return fused and scorer.relation.is_cpu and scorer.relation.shape[1] <= scorer.widest_fused
 
 
 def row_layouts(scorer: Scorer) -> dict[str, Plan]:

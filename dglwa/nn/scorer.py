@@ -9,6 +9,7 @@ from dgl.udf import EdgeBatch
 from torch import Tensor, nn
 
 from dglwa.errors import choose
+from dglwa.kernels.row import MAX_WIDTH
 from dglwa.nn.comparators import L1, L2, Comparator, Dot
 from dglwa.registry import Registry
 
@@ -38,6 +39,7 @@ class Scorer(nn.Module):
     is_complex: ClassVar[bool] = False
     inverse_keeps_key: ClassVar[bool] = False  # if so, both directions are ranked on one table
     operator: ClassVar[type | None] = None  # the fused form of `query` and `key`, if there is one
+    widest_fused: ClassVar[int] = MAX_WIDTH  # floats in a relation
     defaults: ClassVar[dict[str, Any]] = {}  # training settings that suit this scorer
 
     def __init_subclass__(cls) -> None:

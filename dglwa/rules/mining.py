@@ -57,7 +57,7 @@ def _mine(index: JoinIndex, options: RuleOptions) -> np.ndarray:
             schema.num_relations,
             options.min_head_size,
         )
-    refuse_above(index.triangle_steps(heads) * paths, options.max_steps, _FEWER)
+    refuse_above(index.triangle_steps(heads) * paths, options.step_limit, _FEWER)
     coverage = Fraction(str(options.min_head_coverage))  # in floats, 0.01 * 700 is above 7
     least = {
         int(h): max(options.min_support, math.ceil(coverage * int(index.sizes[h]))) for h in heads
@@ -76,7 +76,7 @@ def _mine(index: JoinIndex, options: RuleOptions) -> np.ndarray:
     kept = confident(table) & ((table["shape"] == PATH) | _beats_its_atoms(Rules(schema, table, 1)))
     table, steps = table[kept], steps[kept]
     refuse_above(
-        steps.sum(), options.max_steps, f"raise rules.min_pca or rules.min_confidence, or {_FEWER}"
+        steps.sum(), options.step_limit, f"raise rules.min_pca or rules.min_confidence, or {_FEWER}"
     )
     return table[confident(_made_exact(index, table, steps))]
 
@@ -103,11 +103,13 @@ def _beats_its_atoms(rules: Rules) -> np.ndarray:
 
 def _recount(index: JoinIndex, table: np.ndarray, options: RuleOptions) -> np.ndarray:
     heads, paths = np.unique(table["head"]), bool((table["shape"] == PATH).any())
-    refuse_above(index.triangle_steps(heads) * paths, options.max_steps, "leave out the path rules")
+    refuse_above(
+        index.triangle_steps(heads) * paths, options.step_limit, "leave out the path rules"
+    )
     found = supported(index, dict.fromkeys(heads.tolist(), 1), paths, table)
     keys, first = np.unique(body_keys(index.schema, table), return_index=True)
     table, place = table[first], locate(keys, body_keys(index.schema, found))
     table[place[place >= 0]] = found[place >= 0]
     steps = size_bodies(index, table, exact=False)
-    refuse_above(steps.sum(), options.max_steps, "leave out the paths through hubs")
+    refuse_above(steps.sum(), options.step_limit, "leave out the paths through hubs")
     return _made_exact(index, table, steps)

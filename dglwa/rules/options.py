@@ -16,7 +16,11 @@ class RuleOptions(Settings):
     min_pca: float = setting(0.1, "The least PCA confidence.", ge=0, le=1)
     min_confidence: float = setting(0.0, "The least standard confidence.", ge=0, le=1)
     max_length: int = setting(3, "The most atoms, the head included.", ge=2, le=3)
-    max_steps: float = setting(5e10, "Refuse a stage of mining that needs more join steps.", gt=0)
+    max_steps: float | None = setting(
+        None,
+        "Refuse a longer stage of mining. By default 5e10 join steps; 3e9 for the blend.",
+        gt=0,
+    )
     max_edges: int = setting(
         400_000_000, "Refuse a larger inference graph. An edge takes 12 bytes.", ge=1, lt=2**31
     )
@@ -24,3 +28,7 @@ class RuleOptions(Settings):
     tolerance: float = setting(
         1e-5, "PageRank stops when no rank changes by a larger share of itself.", gt=0
     )
+
+    @property
+    def step_limit(self) -> float:
+        return self.max_steps or 5e10

@@ -86,7 +86,8 @@ def _step_bytes(config: Config, scorer: Scorer, entities: int, batch: int) -> fl
     k = entities if config.negatives == "all" else config.negatives
     k = min(k, entities) if config.shared else k
     floats = 6 * k + 4 * scorer.relation_feats()
-    if not (config.fused and scorer.operator and LOSSES[config.loss].kernel) or config.encoder:
+    has_kernel = scorer.operator and scorer.relation_feats() <= scorer.widest_fused
+    if not (config.fused and has_kernel and LOSSES[config.loss].kernel) or config.encoder:
         is_product = config.shared and isinstance(scorer.comparator, Dot) and not scorer.has_key
         floats += 0 if is_product else 6 * k * scorer.in_feats  # autograd keeps a vector a pair
         floats += batch * k * (config.pairing == "all")

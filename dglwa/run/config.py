@@ -20,6 +20,7 @@ class Config(TrainingOptions):
         None, "A run whose vectors start off the labels that it shares with this graph."
     )
     blend: bool = setting(True, "After training, mine rules and blend them with the embedding.")
+    rerank: bool = setting(False, "After training, fit trees that reorder the best candidates.")
     calibrate: bool = setting(True, "After training, fit probabilities and judge classification.")
     estimate_weights: bool = setting(True, "After training, fit the weight regressor.")
     data: DataOptions = Field(default_factory=DataOptions)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from dglwa.data.scaling import Scaling
+from dglwa.graph.leakage import leaks
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.comparators import L1, L2, Dot, Modulus, SquaredL2
 from dglwa.nn.scorer import SCORERS, Scorer
@@ -83,6 +84,7 @@ class _Chooser:
                 negatives=512,
                 filtered=self.size > _SMALL,
                 popular=0.25 * (self.config.loss == "softmax"),
+                nearby=3 * (self.config.loss == "softmax" and self.config.negatives != "all"),
             )
         self.default(negatives=32 if self.many else 1)
 
@@ -92,7 +94,10 @@ class _Chooser:
             self.default(init_scale=0.1)
         elif self.many and self.is_dot:
             self.default(init_scale=1e-3, penalty="n3")
-            strength = np.clip(0.03 * (10_000 / self.size) ** 0.55, 0.0068, 0.03)
+            # Small graphs need more, and so do those whose triples do not echo each other.
+            echoed = leaks(self.graph, self.graph.train.sample(5000, 0))[1].mean()
+            for_size = np.clip(0.03 * (10_000 / self.size) ** 0.55, 0.0068, 0.03)
+            strength = max(for_size, 0.025 - 0.02 * echoed)
         elif self.many:
             self.default(init_scale=0.01)
         elif not self.scorer.is_complex:

@@ -7,6 +7,7 @@ import torch
 
 from dglwa.evaluation.blend import fit_blend
 from dglwa.evaluation.calibration import fit_curve
+from dglwa.evaluation.describer import principal_axes
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks
 from dglwa.evaluation.weight_regressor import WeightRegressor
@@ -27,6 +28,8 @@ from dglwa.training.sharded_ranking import ranks_of
 # Mining that nobody asked for gets a smaller allowance than mining that somebody did.
 _UNASKED_STEPS = 3e9
 _UNASKED_TRIPLES = 10_000_000
+
+Ranked = dict[str, tuple[LinkPrediction, Ranks]]  # the held-out splits that hold triples
 
 
 def conclude(
@@ -67,57 +70,73 @@ def conclude(
     return run
 
 
-def _fit_the_rest(run: Trained, ranked: dict[str, tuple[LinkPrediction, Ranks]]) -> None:
-    """`ranked` has the held-out splits that hold triples. Nothing is fitted on the test split."""
-    config, metrics = run.config, run.facts["metrics"]
-    if config.blend:
-        _mine(run)
-    if config.blend and run.rules and "valid" in ranked:
-        log.info("Blending %s rules with the embedding.", f"{len(run.rules):,}")
-        run.arrays["strength"], blended = fit_blend(
-            run.model, run.index, run.rules, *ranked["valid"]
-        )
-        for split, (task, plain) in ranked.items():
-            ranks = (
-                blended
-                if split == "valid"
-                else task.ranks(run.model, run.blend)
-                if run.blend
-                else plain
-            )
-            metrics[split]["blend"] = task.report(ranks)
-    more: list[Any] = []
+def _fit_the_rest(run: Trained, ranked: Ranked) -> None:
+    """Nothing is fitted on the test split."""
+    config, judged = run.config, []
+    _blend(run, ranked)
     if config.calibrate and "valid" in ranked:
         for side, (scores, lift) in tasks.answer_scores(run, "valid", config.evaluation.k).items():
             for kind, values in {"plain": scores, "blend": scores + lift}.items():
                 run.arrays[f"curve.{kind}.{side}"] = fit_curve(values[:, 0], values[:, 1:].ravel())
-        if run.curves(rules=False) and "test" in ranked:
-            more += [tasks.classification, tasks.calibration]
+    if calibrated := run.curves(rules=False):
+        judged += ["tc", "calibration"]
     if config.estimate_weights and run.scaling.low < run.scaling.high:
         log.info("Fitting the weight regressor.")
-        run.arrays |= under(
-            "regressor", WeightRegressor.fit(run.model, run.scaled_rows, config.seed).arrays
-        )
-        more += [tasks.weight_prediction] * (
-            "test" in ranked and (bool(more) or not config.evaluation.with_false)
-        )
-    for task in more:
-        metrics["test"] |= task(run, "test", config.evaluation)
+        regressor = WeightRegressor.fit(run.model, run.scaled_rows, config.seed)
+        run.arrays |= under("regressor", regressor.arrays)
+        if calibrated or not config.evaluation.with_false:
+            judged.append("weight")
+    for name in judged if "test" in ranked else []:
+        run.facts["metrics"]["test"] |= tasks.TASKS[name](run, "test", config.evaluation)
+
+
+def _blend(run: Trained, ranked: Ranked) -> None:
+    if run.config.blend and run.rules is None:
+        _mine(run)
+    if "valid" not in ranked:
+        return
+    blended = {}
+    if run.config.blend and run.rules:
+        log.info("Blending %s rules with the embedding.", f"{len(run.rules):,}")
+        fitted = fit_blend(run.model, run.index, run.rules, *ranked["valid"])
+        run.arrays["strength"], blended["valid"] = fitted
+    if run.config.rerank and _fit_reranker(run):
+        blended["valid"] = ranked["valid"][0].ranks(run.model, run.blend)
+    if blended and "test" in ranked:
+        task, plain = ranked["test"]
+        blended["test"] = task.ranks(run.model, run.blend) if run.blend else plain
+    for split, ranks in blended.items():
+        run.facts["metrics"][split]["blend"] = ranked[split][0].report(ranks)
+
+
+def _fit_reranker(run: Trained) -> bool:
+    log.info("Fitting the reranker.")
+    reranker, seed = run.reranker(), run.config.seed
+    reranker.describer.arrays = principal_axes(run.model, np.random.default_rng(seed))
+    if not reranker.fit(run.split("valid"), seed):
+        _notify(run, "This run has no reranker: it needs more validation triples.")
+        return False
+    run.arrays |= under("reranker", reranker.describer.arrays)
+    for half, trees in enumerate(reranker.halves):
+        run.arrays |= under(f"reranker.{half}", trees)
+    return True
+
+
+def _notify(run: Trained, notice: str) -> None:
+    run.facts["notices"].append(notice)
+    log.warning(notice)
 
 
 def _mine(run: Trained) -> None:
-    if run.rules is not None:
-        return
     options = run.config.rules
-    unasked = options.max_steps == type(options)().max_steps and not options.file
     try:
-        if unasked and len(run.flat.train) > _UNASKED_TRIPLES:
-            raise TooMuchWork(
-                f"The graph has over {_UNASKED_TRIPLES:,} triples. Raise rules.max_steps to mine "
-                "it."
-            )
-        options = options.model_copy(update={"max_steps": _UNASKED_STEPS}) if unasked else options
+        if options.max_steps is None:
+            if len(run.flat.train) > _UNASKED_TRIPLES:
+                raise TooMuchWork(
+                    f"The graph has over {_UNASKED_TRIPLES:,} triples. Set rules.max_steps to "
+                    "mine it."
+                )
+            options = options.model_copy(update={"max_steps": _UNASKED_STEPS})
         run.arrays["rules"] = rules_as_array(find_rules(run.index, options))
     except TooMuchWork as refusal:
-        run.facts["notices"].append(f"This run has no rules. {refusal}")
-        log.warning(run.facts["notices"][-1])
+        _notify(run, f"This run has no rules. {refusal}")

@@ -30,6 +30,7 @@ _MAY_CHANGE = (
     "device",
     "checkpoint_seconds",
     "blend",
+    "rerank",
     "calibrate",
     "estimate_weights",
 )

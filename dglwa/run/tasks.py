@@ -25,7 +25,7 @@ _MOST_PAIRS = 4_000_000  # for calibration, which a sample serves as well
 def link_prediction(run: Trained, split: str, options: EvaluationOptions) -> dict[str, Any]:
     task = link_task(run.flat, run.scaling, run.split(split), options)
     report = task.report(task.ranks(run.model))
-    if "strength" in run.arrays:
+    if "strength" in run.arrays or run.blend:
         report["blend"] = task.report(task.ranks(run.model, run.blend))
     return report
 

@@ -8,8 +8,11 @@ import numpy as np
 
 from dglwa.data.scaling import Scaling
 from dglwa.errors import InputError, choose
+from dglwa.evaluation.describer import Describer
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.options import EvaluationOptions
+from dglwa.evaluation.reranker import HALVES, Reranker
+from dglwa.evaluation.scanning import Bonus
 from dglwa.evaluation.weight_regressor import WeightRegressor
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.nn.model import Model
@@ -82,10 +85,21 @@ class Trained:
         )
 
     @cached_property
-    def blend(self) -> Evidence | None:
+    def evidence(self) -> Evidence | None:
         if self.rules is None or not self.arrays.get("strength", np.zeros(0)).any():
             return None
         return Evidence(self.index, self.rules, self.arrays["strength"])
+
+    def reranker(self) -> Reranker:
+        """With the trees that have been fitted, if any."""
+        describer = Describer(self.model, self.scaled_rows, inside("reranker", self.arrays))
+        halves = [inside(f"reranker.{half}", self.arrays) for half in range(HALVES)]
+        return Reranker(describer, self.index.adjacency, self.evidence, [h for h in halves if h])
+
+    @cached_property
+    def blend(self) -> Bonus | None:
+        """All that is added to the embedding's scores."""
+        return self.reranker() if "reranker.axes" in self.arrays else self.evidence
 
     @cached_property
     def scaled_rows(self) -> Triples:
@@ -118,12 +132,12 @@ class Trained:
     def lift(self, anchor: np.ndarray, directed: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """What the blend adds to those scores."""
         lift = np.zeros_like(answers, np.float32)
-        order = np.argsort(
-            self.flat.schema.key(anchor, directed)
-        )  # so that a query is inferred once
-        for first in range(0, len(anchor) if self.blend else 0, _QUERIES_AT_ONCE):
+        if self.blend is None:
+            return lift
+        order = np.argsort(self.flat.schema.key(anchor, directed))  # so each is inferred once
+        for first in range(0, len(anchor), _QUERIES_AT_ONCE):
             rows = order[first : first + _QUERIES_AT_ONCE]
-            found = self.blend(anchor[rows], directed[rows])  # type: ignore[misc]
+            found = self.blend(anchor[rows], directed[rows])
             lift[rows] = found.value_of(
                 np.arange(len(rows)).repeat(lift.shape[1]), answers[rows].ravel()
             ).reshape(len(rows), -1)

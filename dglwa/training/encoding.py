@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dglwa.graph.triples import FlatGraph
 from dglwa.kernels.pairs import Examples
 from dglwa.kernels.search import locate
+from dglwa.objectives.penalties import NoPenalty
 from dglwa.training.options import TrainingOptions
 
 _NODES_AT_ONCE = 8192
@@ -20,7 +21,13 @@ _NODES_AT_ONCE = 8192
 class Encoding:
     """`modules` holds the `encoder`; and `inputs`, if node features take the place of the table."""
 
-    def __init__(self, graph: FlatGraph, modules: nn.ModuleDict, options: TrainingOptions, penalty: Any) -> None:
+    def __init__(
+        self,
+        graph: FlatGraph,
+        modules: nn.ModuleDict,
+        options: TrainingOptions,
+        penalty: Any = NoPenalty,
+    ) -> None:
         schema, triples = graph.schema, graph.train
         self.schema, self.modules = schema, modules
         self.layers, self.fanout = options.layers, options.fanout

@@ -35,7 +35,9 @@ class Queries:
 
     def _candidates(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         anchor, answer, shared, own = self._parts(rows)
-        return anchor[:, None], torch.cat([answer[:, None], shared.expand(len(own), -1, -1), own], 1)
+        return anchor[:, None], torch.cat(
+            [answer[:, None], shared.expand(len(own), -1, -1), own], 1
+        )
 
     def scores(self, rows: Tensor, r: Tensor) -> Scores:
         anchor, candidates = self._candidates(rows)

@@ -137,8 +137,9 @@ class Learner:
         """Set the learning rate for this epoch."""
         span = self.options.decay_epochs
         rate = self.options.learning_rate * 0.2 ** (min(1, (epoch - 1) / span) if span else 0)
-        for table in (self.entities, self.relations, *(table for _, table in self.dense.values())):
-            table.rate = rate
+        self.entities.rate = self.relations.rate = rate
+        for name, (_, table) in self.dense.items():
+            table.rate = rate * (self.options.encoder_rate if name.startswith("encoder.") else 1)
 
     @property
     def holds_every_vector(self) -> bool:

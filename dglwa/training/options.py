@@ -46,6 +46,7 @@ class TrainingOptions(Objective):
         "adagrad", "Each moves only the rows that a batch touches."
     )
     learning_rate: float = setting(0.1, "For the mean loss of a batch.", gt=0)
+    encoder_rate: float = setting(1.0, "The encoder's learning rate, as a share of that.", gt=0)
     decay_epochs: int = setting(
         0, "The rate falls to a fifth over this many epochs, then stays; 0 keeps it.", ge=0
     )

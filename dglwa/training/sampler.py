@@ -3,9 +3,7 @@
 A block depends only on the seed, the epoch and its place, so a resumed run needs no random state.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +11,6 @@ from dglwa.errors import InputError
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
-from dglwa.kernels.losses import Coefficients
-from dglwa.kernels.pairs import Examples
 from dglwa.kernels.sampling import fill_examples, fill_negatives, fill_shuffled, put_nearby
 from dglwa.kernels.search import Lists, group_rows
 from dglwa.kernels.tiles import round_up

@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
 
+from dglwa.kernels.operators import Convolve
 from dglwa.nn.scorer import Scorer
 
 
@@ -9,6 +10,9 @@ class HolE(Scorer):
 
     That equals t . (circular convolution of h and r), which is the query.
     """
+
+    operator = Convolve
+    widest_fused = 256  # beyond this the Fourier transform is faster
 
     def query(self, h: Tensor, r: Tensor) -> Tensor:
         return torch.fft.irfft(torch.fft.rfft(h) * torch.fft.rfft(r), self.dim)

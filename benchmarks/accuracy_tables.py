@@ -1,0 +1,210 @@
+"""The tables of docs/results.md and docs/papers.md, from the stored runs."""
+
+from itertools import combinations, product
+from statistics import mean, stdev
+
+import papers
+import yaml
+from harness import NAMES, ROOT, markdown, stored_runs
+
+RUNS = stored_runs()
+PUBLISHED = yaml.safe_load((ROOT / "benchmarks/published.yaml").read_text())
+VARIANTS = ["base", "linear", "static", "dynamic"]
+COST = {"Seconds": "seconds", "Cores": "threads"}
+RANKS = {"MRR": "test.both.mrr", "Hits@10": "test.both.hits@10"}
+CLEAN = {"Clean MRR": "test.clean.both.mrr"}
+
+
+def shown(value):
+    if isinstance(value, float) and value < 1.3:
+        return f"{value:.{4 if value < 0.01 else 3}f}"
+    return value
+
+
+def beside(ours, theirs):
+    return shown(ours) if theirs is None else f"{shown(ours)} ({shown(theirs)})"
+
+
+def cells(run, columns):
+    return {title: shown(run.get(key)) for title, key in columns.items()}
+
+
+def group(prefix, columns, only=None, **published):
+    """A row for each run. `published` names the columns that have another's figure beside them."""
+    rows = []
+    for name, run in RUNS.items():
+        kind, _, subject = name.partition("/")
+        if kind == prefix and subject in (only or [subject]):
+            row = {"": subject} | cells(run, columns)
+            for key, title in published.items():
+                row[title] = beside(row[title], PUBLISHED["best"].get(subject, {}).get(key))
+            rows.append(row)
+    return markdown(rows)
+
+
+def best_variant(data, model):
+    names = [f"waext/{data}/{model}/{g}" for g in VARIANTS[1:]]
+    return max(names, key=lambda name: RUNS[name]["valid.both.mrr"])
+
+
+def best_rw(data, model):
+    points = product(papers.SAMPLERS, papers.MEASURES)
+    names = [name for point in points if (name := "/".join(["rw", data, model, *point])) in RUNS]
+    return max(names, key=lambda name: RUNS[name]["valid.both.mrr"])
+
+
+def waext_summary():
+    rows = []
+    for data, model in product(papers.WEIGHTED, papers.SCORERS):
+        theirs, best = PUBLISHED["waext"][data][model]["mrr"], best_variant(data, model)
+        ours = [RUNS[name]["test.both.mrr"] for name in (f"waext/{data}/{model}/base", best)]
+        theirs = theirs[0], max(filter(None, theirs[1:]))
+        gap = min(a - b for a, b in zip(ours, theirs, strict=True))
+        row = {"": data, "Scorer": NAMES[model], "Base": beside(ours[0], theirs[0])}
+        row |= {"Best weighted": beside(ours[1], theirs[1]), "Its g": best.rpartition("/")[2]}
+        rows.append(row | {"Worse gap": f"{gap:+.3f}"})
+    return markdown(rows)
+
+
+def waext():
+    columns = {"MRR": "both.mrr", "Hits@10": "both.hits@10", "WaMRR": "both.wa_mrr"}
+    columns |= {"F1": "tc.f1", "WaF1": "tc.wa_f1"}
+    rows = []
+    for data, model, (i, g) in product(papers.WEIGHTED, papers.SCORERS, enumerate(VARIANTS)):
+        run, theirs = RUNS[f"waext/{data}/{model}/{g}"], PUBLISHED["waext"][data][model]
+        row = {"": data, "Scorer": NAMES[model], "g": g}
+        for title, key in columns.items():
+            row[title] = beside(run[f"test.{key}"], theirs[key.partition(".")[2]][i])
+        rows.append(row | cells(run, CLEAN | {"Seconds": "seconds"}))
+    return markdown(rows)
+
+
+def focuse():
+    rows = []
+    for data, model in product(papers.WEIGHTED, ["transe", "distmult"]):
+        row = {"": data, "Scorer": NAMES[model]}
+        runs = [RUNS[f"focuse/{data}/{model}/{kind}"] for kind in ("base", "focuse")]
+        theirs = PUBLISHED["focuse"][data][model]
+        for title, run, figure in zip(("Base", "FocusE"), runs, theirs, strict=True):
+            row[title] = beside(run["test.both.mrr"], figure)
+        rows.append(row | joined(runs, CLEAN | {"Seconds": "seconds"}))
+    return markdown(rows)
+
+
+def joined(runs, columns):
+    return {
+        title: " / ".join(str(shown(run.get(key, ""))) for run in runs)
+        for title, key in columns.items()
+    }
+
+
+def rw(data):
+    rows = []
+    for model, sampler, measure in product(
+        papers.RW[data], papers.SAMPLERS, ["none", *papers.MEASURES]
+    ):
+        if run := RUNS.get(f"rw/{data}/{model}/{sampler}/{measure}"):
+            theirs = PUBLISHED["rw"][model][sampler].get(measure) if data == "wn18" else None
+            row = {"Scorer": NAMES[model], "Sampler": sampler, "Measure": measure}
+            for (title, key), figure in zip(RANKS.items(), theirs or [None] * 2, strict=True):
+                row[title] = beside(run[key], figure)
+            rows.append(row | cells(run, CLEAN | {"Seconds": "seconds"}))
+    return markdown(rows)
+
+
+def spearman():
+    return markdown(
+        [
+            {
+                "Measures": f"{a}, {b}",
+                "wn18": beside(RUNS["spearman/wn18"][f"{a}.{b}"], PUBLISHED["spearman"][a][b]),
+                "fb15k-237": shown(RUNS["spearman/fb15k-237"][f"{a}.{b}"]),
+            }
+            for a, b in combinations(papers.MEASURES, 2)
+        ]
+    )
+
+
+def weighting():
+    columns = {"Validation WaMRR": "valid.both.wa_mrr", "WaMRR": "test.both.wa_mrr"}
+    rows = []
+    for data, arm in product(papers.WEIGHTED, ["unweighted", "weighted"]):
+        runs = [RUNS[f"weighting/{data}/{arm}/{seed}"] for seed in range(3)]
+        row = {"": data, "Chosen": ", ".join(f"{k} {v}" for k, v in runs[0]["chosen"].items())}
+        for title, key in (columns | {"MRR": "test.both.mrr"} | CLEAN).items():
+            values = [run[key] for run in runs]
+            row[title] = f"{mean(values):.4f} ± {stdev(values):.4f}"
+        rows.append(row | {"Seconds": runs[0].get("seconds")})
+    return markdown(rows)
+
+
+def ranks():
+    columns = {"MRR": "test.both.mrr", "Bytes sent a step": "bytes_per_step"}
+    names = {"One process": "default/cn15k", "Two ranks": "ranks/cn15k"}
+    return markdown([{"Run": title} | cells(RUNS[name], columns) for title, name in names.items()])
+
+
+def tails(prefix):
+    columns = {"MRR": "test.tail.mrr", "WMRR": "test.tail.wmrr", "Clean MRR": "test.clean.tail.mrr"}
+    columns |= {f"{title}, blend": key.replace(".", ".blend.", 1) for title, key in columns.items()}
+    columns["Linear nDCG"] = "test.ndcg.linear"
+    return group(prefix, columns, papers.WEIGHTED, tail="MRR", ndcg="Linear nDCG")
+
+
+def both_sides(prefix):
+    blend = {"MRR, blend": "test.blend.both.mrr", "Clean MRR, blend": "test.blend.clean.both.mrr"}
+    columns = RANKS | {"WaMRR": "test.both.wa_mrr"} | CLEAN | blend | COST | {"GB": "gigabytes"}
+    return group(prefix, columns, mrr="MRR")
+
+
+TABLES = {
+    "headline": lambda: group(
+        "default",
+        {"MRR": "test.both.mrr", "With rules": "test.blend.both.mrr", "Seconds": "seconds"},
+        papers.WEIGHTED,
+        mrr="MRR",
+    ),
+    "both": both_sides,
+    "tails": tails,
+    "tasks": lambda: group(
+        "default",
+        {"F1": "test.tc.f1", "WaF1": "test.tc.wa_f1", "Calibration error": "test.calibration.error"}
+        | {"At share 0.5": "test.calibration.balanced.error", "Weight MSE": "test.weight.mse"},
+        mse="Weight MSE",
+    ),
+    "weighting": weighting,
+    "encoder-runs": lambda: group("encoder", RANKS | {"Epochs": "epochs"} | COST),
+    "ranks": ranks,
+    "waext-summary": waext_summary,
+    "waext": waext,
+    "focuse": focuse,
+    "rw": rw,
+    "spearman": spearman,
+}
+
+
+def presets():
+    """Paths and texts: for each data set and scorer, the weighted run that validation favours."""
+
+    def text(note, settings):
+        kept = {
+            k: v for k, v in settings.items() if k not in ("blend", "calibrate", "estimate_weights")
+        }
+        return f"# {note}\n{yaml.safe_dump(kept, sort_keys=False)}"
+
+    note = (
+        "The variant with the best validation MRR in docs/papers.md. benchmarks/tables.py writes "
+        "this."
+    )
+    for data, model in product(papers.WEIGHTED, papers.SCORERS):
+        yield f"waext/{data}-{model}", text(note, RUNS[best_variant(data, model)]["settings"])
+    for data, models in papers.RW.items():
+        for model in models:
+            if data == "fb15k":
+                settings = papers.rw_settings(data, model, "uniform", "pca")
+                yield (
+                    f"rw/{data}-{model}",
+                    text("Not run: the paper's dimension, margin and rate.", settings),
+                )
+            else:
+                yield f"rw/{data}-{model}", text(note, RUNS[best_rw(data, model)]["settings"])
