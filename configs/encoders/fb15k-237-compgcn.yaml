@@ -1,11 +1,18 @@
-model: distmult
-dim: 128
+model: complex
+dim: 96
 encoder: compgcn
-encoder_options: {dropout: 0.2}
+encoder_options: {dropout: 0.15}
+init_scale: 0.01
+negatives: 1024
+popular: 0.5
+nearby: 1
+filtered: false
+penalty: n3
+penalty_weight: 0.04
+optimizer: adagrad
+learning_rate: 0.25
+encoder_rate: 0.04
 batch_size: 8192
-negatives: 512
-learning_rate: 0.01
-epochs: 22
-validate_every: 2
-patience: 4
-decay_epochs: 30
+epochs: 48
+decay_epochs: 48
+validate_every: 3

@@ -1,7 +1,7 @@
 # Does weighting help the default model? This has as many trials as unweighted.yaml.
 method: grid
 prune: false
-base: {epochs: 6, negatives: 256, validate_every: 3}
+base: {epochs: 6, decay_epochs: 6, negatives: 256, validate_every: 3}
 space:
   scheme:
     - {weighting: sample, base: 1.5}

@@ -21,9 +21,6 @@ _MOST_QUERIES = 40_000
 _FEWEST_FOUND = 200  # validation answers in each half's shortlists
 
 
-ALPHA = 0.0
-
-
 class Shortlist(NamedTuple):
     """The best candidates of some queries, end to end."""
 
@@ -31,7 +28,6 @@ class Shortlist(NamedTuple):
     place: np.ndarray
     answer: np.ndarray
     plain: np.ndarray  # the embedding's score
-    lead: np.ndarray  # of the blended score
     features: np.ndarray  # (features, candidates)
 
 
@@ -62,7 +58,7 @@ class Reranker:
         asked = oriented(schema, anchor, directed, answer)
         around = self.describer.features(self.describer.statistics(asked), asked)
         features = np.concatenate([np.array(columns, np.float32), around])
-        return Shortlist(query, place, answer, plain, _lead(blended, query), features)
+        return Shortlist(query, place, answer, plain, features)
 
     def fit(self, valid: Triples, seed: int) -> bool:
         """False, with nothing fitted, if validation is too small."""
@@ -115,7 +111,7 @@ class Reranker:
         for half, trees in enumerate(self.halves):
             for part in _parts(np.flatnonzero(anchor % HALVES == half)):
                 best = self._shortlist(anchor[part], directed[part])
-                odds = (run_forest(trees, best.features) + ALPHA * best.lead).clip(-_SURE, _SURE)
+                odds = run_forest(trees, best.features).clip(-_SURE, _SURE)
                 found.append((part[best.query], best.answer, floor + odds - best.plain))
         query, ids, lift = map(np.concatenate, zip(*found, strict=True))
         order, sizes = np.lexsort((ids, query)), np.bincount(query, minlength=len(anchor))

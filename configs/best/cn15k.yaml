@@ -1,0 +1,10 @@
+dim: 768
+negatives: 256
+nearby: 5
+weighting: sample
+base: 3
+penalty_weight: 0.028
+epochs: 12
+decay_epochs: 12
+validate_every: 4
+rerank: true

@@ -1,0 +1,11 @@
+dim: 192
+negatives: 1024
+popular: 0.5
+nearby: 1
+filtered: false
+penalty_weight: 0.06
+learning_rate: 0.15
+epochs: 14
+decay_epochs: 14
+validate_every: 2
+rerank: true

@@ -1,0 +1,12 @@
+# Linear weights, with known answers left among the negatives, order a query's answers by weight.
+dim: 512
+negatives: 256
+nearby: 3
+filtered: false
+weighting: sample
+activation: linear
+penalty_weight: 0.005
+epochs: 18
+decay_epochs: 18
+validate_every: 6
+rerank: true
