@@ -41,6 +41,5 @@ test-install:
 bench:
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
-	for name in speed rules serving encoders; do .venv/peers/bin/python benchmarks/$$name.py || exit 1; done
-	.venv/peers/bin/python benchmarks/scale.py load
+	for name in speed rules serving encoders breadth scale; do .venv/peers/bin/python benchmarks/$$name.py || exit 1; done
 	.venv/peers/bin/python benchmarks/tables.py

@@ -44,7 +44,11 @@ def jobs():
     for data in ["demo", *papers.WEIGHTED, "wn18", "wn18rr", "fb15k-237"]:
         yield f"default/{data}", data, {}
     for path in sorted(ROOT.glob("configs/best/*.yaml")):
-        yield f"best/{path.stem}", path.stem, preset(path) | {"calibrate": False, "estimate_weights": False}
+        yield (
+            f"best/{path.stem}",
+            path.stem,
+            preset(path) | {"calibrate": False, "estimate_weights": False},
+        )
     for name in ("rgcn", "compgcn"):
         settings = preset(f"encoders/fb15k-237-{name}.yaml")
         yield f"encoder/{name}", "fb15k-237", settings | RANKING_ONLY

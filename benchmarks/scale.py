@@ -73,6 +73,8 @@ def growing(folder):
             "Peak, GB": max(memory, predicting[1]),
             "Trained triples/s": triples / RunFolder(out).read("model")[1]["seconds"],
             "`predict`, s": predicting[0],
+            "µs a triple": 1e6 * seconds / triples,
+            "Bytes a triple": 1e9 * memory / triples,
         }
         print(json.dumps(row), flush=True)
         if i:  # the first run only compiles

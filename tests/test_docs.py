@@ -84,5 +84,8 @@ def test_the_shipped_configs_are_valid(path, family):
 def test_the_generated_tables_are_current_and_links_resolve():
     finished(sys.executable, ROOT / "benchmarks/tables.py", "--check")
     for page in PAGES:
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / (name or page.name)
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert anchor in ["", *anchors], f"{page.name} links to {name}#{anchor}"

@@ -10,6 +10,7 @@ from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
 from dglwa.evaluation import describer
+from dglwa.evaluation import reranker as reranker_module
 from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
 from dglwa.graph.negatives import corrupted
 from dglwa.graph.triples import FlatGraph
@@ -146,6 +147,18 @@ def test_the_reranker_learns_nothing_from_test_or_from_a_querys_own_anchor(reran
     )
     reranker.fit(valid, 0)
     assert [set(anchors % 2) for anchors in asked] == [{1}, {0}]  # the halves serve 0, then 1
+
+
+def test_the_reranker_keeps_the_blend_below_its_list_and_is_dropped_if_it_harms(
+    reranked, monkeypatch
+):
+    run, query = reranked[1], ("logging", "imports")
+    blend = replace(run, arrays={k: v for k, v in run.arrays.items() if "reranker" not in k})
+    lists = [[triple(row) for row in r.predict(*query, top=90)] for r in (run, blend)]
+    assert lists[0][:30] != lists[1][:30] and lists[0][40:] == lists[1][40:]
+    monkeypatch.setattr(reranker_module, "run_forest", lambda trees, features: features[0])
+    worse = dglwa.fit("demo", **QUICK, rerank=True, epochs=5)
+    assert worse.blend is None and "better without" in worse.facts["notices"][-1]
 
 
 def test_a_small_validation_split_costs_a_run_only_its_reranker(family):

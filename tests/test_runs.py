@@ -202,17 +202,19 @@ def test_loading_runs_no_code_and_refuses_a_later_format(run_folder, tmp_path):
     with pytest.raises(dglwa.InputError, match="damaged"):
         dglwa.load(copy)
     assert not (tmp_path / "made").exists()
-    (copy / "run.json").write_text('{"format": 2}')
+    (copy / "run.json").write_text('{"format": 3}')
     with pytest.raises(dglwa.InputError, match="Upgrade dglwa"):
         dglwa.load(copy)
 
 
-def test_a_run_of_format_1_opens_whole(tmp_path):
-    copy = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "run")
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_run_of_each_released_format_opens_whole(name, tmp_path):
+    copy = shutil.copytree(Path(__file__).with_name(name), tmp_path / "run")
     run, saved = dglwa.load(copy), json.loads((copy / "metrics.json").read_text())["test"]
     assert run.evaluate()["test"]["blend"]["both"] == pytest.approx(saved["blend"]["both"])
     assert run.evaluate(task="weight")["test"]["weight"]["mse"] == pytest.approx(
         saved["weight"]["mse"], rel=0.01
     )
     assert run.predict(head="p1", relation="sibling")[0]["probability"] > 0
+    assert run.config.rules.max_steps is None
     assert len(dglwa.fit(None, copy, resume=True, epochs=4).history) == 4

@@ -102,6 +102,8 @@ def test_a_diverged_model_is_never_kept(tmp_path):
         ({"weighting": "waext", "activation": "linear", "negative_weight": 0}, "no gradient"),
         ({"loss": "softmax", "pairing": "all"}, "needs the margin loss"),
         ({"relation_constraint": "normal"}, "for TransH"),
+        ({"encoder_rate": 0.5}, "need an encoder"),
+        ({"nearby": 10**9}, "needs about"),
         ({"dim": 10**9}, "needs about"),
     ],
 )
@@ -148,6 +150,27 @@ def test_components_of_ones_own_take_one_file(family, tmp_path):
     )
     assert run.history[-1]["loss"] < run.history[0]["loss"]
     assert dglwa.load(tmp_path).evaluate()["test"] == run.metrics["test"]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_scorers_own_message_function_is_what_trains(shared, monkeypatch):
+    monkeypatch.setattr(SCORERS, "classes", dict(SCORERS.classes))
+
+    class Deaf(dglwa.nn.HolE):
+        def message(self, edges):
+            return {"score": 0 * super().message(edges)["score"]}
+
+    run = dglwa.fit(
+        random_graph(),
+        **QUICK,
+        model=Deaf,
+        epochs=2,
+        loss="margin",
+        shared=shared,
+        negatives=40,
+        weighting="none",
+    )
+    assert [row["loss"] for row in run.history] == pytest.approx([1 - shared / 40] * 2)
 
 
 @pytest.mark.parametrize("loss", ["logistic", "rectified"])

@@ -1,6 +1,6 @@
 # The WaExt paper's grid over g, its base and w'. Its authors chose on test; this chooses on validation.
 # Linear g with w' = 0 gives negatives no gradient, so that point is refused and recorded.
-# For another scorer: dglwa sweep DATA --config THIS --out DIR --set model=distmult
+# For another scorer, put the rest of its preset in configs/waext/ under `base`.
 method: grid
 base:
   model: transe
@@ -9,8 +9,10 @@ base:
   margin: 1
   batch_size: 256
   pairing: all
+  optimizer: rmsprop
+  learning_rate: 0.001
   epochs: 1000
-  validate_every: 10
+  validate_every: 40
 space:
   negative_weight: [0, 0.5, 1, mean, 1-mean]
   g:

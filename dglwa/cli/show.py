@@ -80,10 +80,7 @@ def explanation(found: dict[str, Any], top: int) -> str:
         f"Known, in {' and '.join(found['known_in'])}." if found["known_in"] else "A new triple.",
     ]
     if not found["rules"]:
-        lines.append(
-            "No rule infers it from the training triples, so its score rests on the embedding "
-            "alone."
-        )
+        lines.append("No rule infers it from the training triples.")
     for rule in found["rules"][:top]:
         lines += [
             "",

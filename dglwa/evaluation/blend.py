@@ -4,7 +4,7 @@ import numpy as np
 
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks, best_answers
-from dglwa.evaluation.scanning import QUERIES_AT_ONCE
+from dglwa.evaluation.scanning import in_parts
 from dglwa.graph.negatives import QueryGraph
 from dglwa.nn.model import Model
 from dglwa.rules.evidence import Evidence
@@ -14,7 +14,7 @@ from dglwa.rules.rules import Rules
 _GRID = np.array([0, 0.125, 0.25, 0.5, 1, 2, 4, 8, 32])  # times the spread of the best scores
 _SHORTLIST = 30
 _PRIOR = 100  # a relation with fewer validation queries than this mostly follows the others
-_MOST_QUERIES = 40_000
+MOST_QUERIES = 40_000  # of validation, that are fitted on
 
 
 def fit_blend(
@@ -26,7 +26,7 @@ def fit_blend(
     MRR or WaMRR, goes back to the embedding alone.
     """
     directed, g, count = valid.queries.directed, np.tile(valid.g, 2), 2 * model.schema.num_relations
-    rows = np.sort(np.random.default_rng(0).permutation(len(directed))[:_MOST_QUERIES])
+    rows = np.sort(np.random.default_rng(0).permutation(len(directed))[:MOST_QUERIES])
     asked = QueryGraph(
         model.schema, valid.queries.anchor[rows], directed[rows], valid.queries.allowed
     )
@@ -34,7 +34,7 @@ def fit_blend(
     spreads = scores[:, 0] - np.where(ids >= 0, scores, scores[:, :1]).min(1)
     grid = (_GRID * (np.median(spreads) or 1)).astype(np.float32)
     evidence = Evidence(index, rules, np.ones(count))
-    parts = np.array_split(np.arange(len(rows)), -(-len(rows) // QUERIES_AT_ONCE))
+    parts = in_parts(np.arange(len(rows)))
     ranks = np.concatenate(
         [_estimate(model, evidence, valid, rows[p], scores[p], ids[p], grid) for p in parts]
     )

@@ -5,8 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from dglwa.evaluation.metrics import relative
+from dglwa.errors import InputError
 from dglwa.kernels.search import group_rows
+
+
+def _relative(g: np.ndarray) -> np.ndarray:
+    """g / c, with c the mean. Equal values give exactly 1."""
+    if g.max() <= 0:
+        raise InputError("Every g(w) is 0. Use a static evaluation.activation.")
+    g = g.astype(float) / g.max()
+    return g / g.mean()
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,7 @@ class Scored:
         """The cut with the best F1 or WaF1, halfway to the next lower score."""
         order = np.argsort(-self.true)
         cuts = self.true[order]
-        found = np.cumsum(relative(self.g)[order] if weighted else np.ones(len(order)))
+        found = np.cumsum(_relative(self.g)[order] if weighted else np.ones(len(order)))
         cut = cuts[np.argmax(found / (found + self.false_from(cuts) + len(order)))]
         lower = np.append(cuts[cuts < cut][:1], self.false[: np.searchsorted(self.false, cut)][-1:])
         return (float(cut) + float(lower.max())) / 2 if len(lower) else float(cut)

@@ -7,15 +7,14 @@ from dglwa.errors import InputError
 HITS = (1, 3, 5, 10)
 
 
-def relative(g: np.ndarray) -> np.ndarray:
-    """g / c, with c the mean. Equal values give exactly 1."""
-    if g.max() <= 0:
-        raise InputError("Every g(w) is 0. Use a static evaluation.activation.")
-    g = g.astype(float) / g.max()
-    return g / g.mean()
-
-
 Metrics = dict[str, float | None]
+
+
+def check_positive(g: np.ndarray) -> None:
+    if g.min() <= 0:
+        raise InputError(
+            "WaMR divides by g(w), which is 0 for some triple. Use a static evaluation.activation."
+        )
 
 
 def rank_metrics(ranks: np.ndarray, weights: np.ndarray, g: np.ndarray) -> Metrics:
@@ -27,10 +26,7 @@ def rank_metrics_by(
     group: np.ndarray, ranks: np.ndarray, weights: np.ndarray, g: np.ndarray
 ) -> list[Metrics]:
     """The same for each group. They are numbered from 0, with none empty."""
-    if g.min() <= 0:
-        raise InputError(
-            "WaMR divides by g(w), which is 0 for some triple. Use a static evaluation.activation."
-        )
+    check_positive(g)
     sizes, largest = np.bincount(group), np.zeros(group.max() + 1)
     np.maximum.at(largest, group, g.astype(float))
 

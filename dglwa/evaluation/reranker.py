@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dglwa.evaluation.blend import MOST_QUERIES
 from dglwa.evaluation.describer import Describer
 from dglwa.evaluation.ranking import best_answers
-from dglwa.evaluation.scanning import QUERIES_AT_ONCE, Bonus
+from dglwa.evaluation.scanning import Bonus, in_parts
 from dglwa.evaluation.trees import export_forest, run_forest
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.negatives import QueryGraph, oriented
@@ -17,7 +18,6 @@ from dglwa.kernels.search import Lists
 SHORTLIST = 40
 HALVES = 2  # a query is served by the trees that saw no query about its anchor
 _SURE = 16.0  # the largest log-odds
-_MOST_QUERIES = 40_000
 _FEWEST_FOUND = 200  # validation answers in each half's shortlists
 
 
@@ -28,6 +28,7 @@ class Shortlist(NamedTuple):
     place: np.ndarray
     answer: np.ndarray
     plain: np.ndarray  # the embedding's score
+    blended: np.ndarray
     features: np.ndarray  # (features, candidates)
 
 
@@ -58,7 +59,7 @@ class Reranker:
         asked = oriented(schema, anchor, directed, answer)
         around = self.describer.features(self.describer.statistics(asked), asked)
         features = np.concatenate([np.array(columns, np.float32), around])
-        return Shortlist(query, place, answer, plain, features)
+        return Shortlist(query, place, answer, plain, blended, features)
 
     def fit(self, valid: Triples, seed: int) -> bool:
         """False, with nothing fitted, if validation is too small."""
@@ -66,11 +67,11 @@ class Reranker:
 
         schema, rng = self.describer.model.schema, np.random.default_rng(seed)
         true, (anchor, directed, _) = Adjacency(schema, valid), valid.queries(schema)
-        rows = np.unique(schema.key(anchor, directed), return_index=True)[1]
-        rows, fitted = rng.permutation(rows)[:_MOST_QUERIES], []
+        anchor, directed, _ = schema.distinct(anchor, directed)
+        rows, fitted = rng.permutation(len(anchor))[:MOST_QUERIES], []
         for half in range(HALVES):
             seen, highest = [], 0.0
-            for part in _parts(rows[anchor[rows] % HALVES != half]):
+            for part in in_parts(rows[anchor[rows] % HALVES != half]):
                 found = self._shortlist(anchor[part], directed[part])
                 asked = part[found.query]
                 right = true.find(anchor[asked], directed[asked], found.answer) >= 0
@@ -78,7 +79,7 @@ class Reranker:
                 stands_for = np.where(right | (found.place < SHORTLIST // 8), 1, 5)
                 kept = rng.integers(stands_for) == 0
                 seen.append((found.features.T[kept], right[kept], stands_for[kept]))
-                highest = found.plain.max(initial=highest)
+                highest = found.blended.max(initial=highest)
             if not seen:
                 return False
             features, right, stands_for = map(np.concatenate, zip(*seen, strict=True))
@@ -101,25 +102,29 @@ class Reranker:
 
     def __call__(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         model, schema = self.describer.model, self.describer.model.schema
-        _, first, place = np.unique(schema.key(anchor, directed), True, True)
-        anchor, directed = anchor[first], directed[first]
+        anchor, directed, place = schema.distinct(anchor, directed)
         floor = max(float(half["floor"][0]) for half in self.halves)
         known = self.train.known(anchor, directed)
         query, at = known.expand()
         plain = model.scores(anchor[query], directed[query], known.ids[at])
-        found = [(query, known.ids[at], floor + 2 * _SURE - plain)]
+        found = [
+            (query, known.ids[at], floor + 2 * _SURE + plain / (1 + abs(plain) / _SURE) - plain)
+        ]
         for half, trees in enumerate(self.halves):
-            for part in _parts(np.flatnonzero(anchor % HALVES == half)):
+            for part in in_parts(np.flatnonzero(anchor % HALVES == half)):
                 best = self._shortlist(anchor[part], directed[part])
                 odds = run_forest(trees, best.features).clip(-_SURE, _SURE)
                 found.append((part[best.query], best.answer, floor + odds - best.plain))
+        if self.evidence:
+            inferred = self.evidence(anchor, directed)
+            query, at = inferred.expand()
+            found.append((query, inferred.ids[at], inferred.values[at]))
         query, ids, lift = map(np.concatenate, zip(*found, strict=True))
-        order, sizes = np.lexsort((ids, query)), np.bincount(query, minlength=len(anchor))
-        return Lists.packed(ids[order], sizes, lift[order].astype(np.float32)).take(place)
-
-
-def _parts(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[at : at + QUERIES_AT_ONCE] for at in range(0, len(rows), QUERIES_AT_ONCE)]
+        kept = np.unique(query * schema.num_entities + ids, return_index=True)[
+            1
+        ]  # each one's first
+        sizes = np.bincount(query[kept], minlength=len(anchor))
+        return Lists.packed(ids[kept], sizes, lift[kept].astype(np.float32)).take(place)
 
 
 def _lead(values: np.ndarray, query: np.ndarray) -> np.ndarray:

@@ -19,9 +19,14 @@ from dglwa.nn.model import Model
 
 Bonus = Callable[[np.ndarray, np.ndarray], Lists]  # what to add to some candidates of each query
 
-QUERIES_AT_ONCE = 4096
+_QUERIES_AT_ONCE = 4096
 _SCORES_AT_ONCE = 1 << 26
 _LARGEST = 1e16  # no score of values below this can overflow
+
+
+def in_parts(rows: np.ndarray) -> list[np.ndarray]:
+    """As many queries at a time as bounded memory allows."""
+    return [rows[at : at + _QUERIES_AT_ONCE] for at in range(0, len(rows), _QUERIES_AT_ONCE)]
 
 
 class TorchScanner:
@@ -151,8 +156,7 @@ def tiles(
             scanner: Any = Scanner(comparator.kernel, table.numpy(), len(candidates))
         else:
             scanner = TorchScanner(comparator, table, len(candidates), twins())
-        for first in range(0, len(group), QUERIES_AT_ONCE):
-            rows = group[first : first + QUERIES_AT_ONCE]
+        for rows, answers in zip(in_parts(group), in_parts(places), strict=True):
             asked = graph.anchor[rows], graph.directed[rows]
             lists = [
                 source(*asked) if source else Lists.empty(len(rows))
@@ -163,6 +167,4 @@ def tiles(
             )
             hidden, added = lists if everything else (part.within(candidates) for part in lists)
             queries = _finite(model.queries(*asked))
-            yield Tile(
-                rows, keys, scanner, queries, hidden, added, places[first : first + len(rows)], lift
-            )
+            yield Tile(rows, keys, scanner, queries, hidden, added, answers, lift)

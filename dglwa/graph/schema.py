@@ -64,6 +64,11 @@ class Schema:
     def inverse(self, directed: Any) -> Any:
         return (directed + self.num_relations) % (2 * self.num_relations)
 
+    def distinct(self, anchor: np.ndarray, directed: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each query once, and the place of each given one among those."""
+        _, first, place = np.unique(self.key(anchor, directed), True, True)
+        return anchor[first], directed[first], place
+
     def key(
         self, anchor: np.ndarray, directed: np.ndarray | int, answer: np.ndarray | int = 0
     ) -> np.ndarray:

@@ -45,9 +45,8 @@ class Scorer(nn.Module):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         SCORERS.add(cls)
-        if {"query", "key"} & vars(
-            cls
-        ).keys():  # a new formula inherits no shortcut for the old one
+        # A new formula inherits no shortcut for the old one.
+        if {"query", "key", "message", "score"} & vars(cls).keys():
             cls.operator = vars(cls).get("operator")
             cls.inverse_keeps_key = vars(cls).get("inverse_keeps_key", False)
             cls.inverse = vars(cls).get("inverse", Scorer.inverse)  # type: ignore[method-assign]
@@ -81,6 +80,11 @@ class Scorer(nn.Module):
     @property
     def has_key(self) -> bool:
         return type(self).key is not Scorer.key
+
+    @property
+    def has_message(self) -> bool:
+        """Whether the message function does more than compare a query with a key."""
+        return type(self).message is not Scorer.message or type(self).score is not Scorer.score
 
     @property
     def has_inverse(self) -> bool:

@@ -43,7 +43,7 @@ class Evidence:
 
     def __call__(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         schema = self.index.schema
-        _, first, place = np.unique(schema.key(anchor, directed), True, True)
+        anchor, directed, place = schema.distinct(anchor, directed)
         room = 2 * schema.num_entities + (1 << 18)
 
         def answer(rows: np.ndarray, scratch: Any) -> list[Any]:
@@ -75,7 +75,7 @@ class Evidence:
             )
             return *sums, *marks, np.empty(room, np.int32), np.empty(room, np.float32)
 
-        jobs = np.array_split(first, max(2, len(first) // _QUERIES_IN_JOB))
+        jobs = np.array_split(np.arange(len(anchor)), max(2, len(anchor) // _QUERIES_IN_JOB))
         parts = [part for found in share_out(answer, jobs, scratch) for part in found]
         if not parts:
             return Lists.empty(0)

@@ -25,7 +25,7 @@ from dglwa.run.config import Config
 from dglwa.settings import read_yaml
 from dglwa.training.team import ALONE, Team
 
-FORMAT = 1
+FORMAT = 2
 _COLUMNS = ("head", "relation", "tail", "weight")
 
 Arrays = dict[str, np.ndarray]
@@ -138,15 +138,18 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run: it has no run.json.")
         with self._reading("run.json"):
             found = json.loads((self.path / "run.json").read_bytes())["format"]
-        if found != FORMAT:
+        if found not in (1, FORMAT):
             raise InputError(
-                f"{self.path} has format {found}, and this dglwa reads format {FORMAT}. Upgrade "
+                f"{self.path} has format {found}, and this dglwa reads up to format {FORMAT}. "
+                "Upgrade "
                 "dglwa."
             )
         with self._reading("config.yaml"):
             values = read_yaml(self.path / "config.yaml")
             if not values.keys() >= {"model", "dim", "evaluation"}:
                 raise ValueError("settings are missing")
+            if found == 1 and values["rules"]["max_steps"] == 5e10:  # how it wrote "not set"
+                values["rules"]["max_steps"] = None
             config = Config.parse(values)
         arrays, facts = self.read("graph")
         with self._reading("graph.safetensors"):

@@ -9,15 +9,17 @@ from dglwa.data.load import load_flat
 from dglwa.data.scaling import Scaling
 from dglwa.data.split import split_graph
 from dglwa.errors import InputError
+from dglwa.evaluation.metrics import check_positive
 from dglwa.graph.triples import FlatGraph
 from dglwa.progress import log
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.mining import find_rules
 from dglwa.rules.weights import RuleWeights
-from dglwa.run.checks import check_combination, check_memory
+from dglwa.run.checks import check_combination
 from dglwa.run.config import Config
 from dglwa.run.defaults import with_defaults
 from dglwa.run.folder import Arrays, RunFolder, checksum
+from dglwa.run.memory import check_memory
 from dglwa.run.restore import trained_on
 from dglwa.run.run import load
 from dglwa.run.trained import Trained, rules_as_array, training_weights
@@ -114,11 +116,8 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     config, schema = with_defaults(asked, flat), flat.schema
     _check(config, flat, team)
     for triples in (flat.valid, flat.test):  # a fault here must not wait for the end of training
-        if len(triples) and config.evaluation.g(scaling.bounded(triples.weight)).min() <= 0:
-            raise InputError(
-                "WaMR divides by g(w), which is 0 for some triple. Use a static "
-                "evaluation.activation."
-            )
+        if len(triples):
+            check_positive(config.evaluation.g(scaling.bounded(triples.weight)))
     schema.entity_ids(config.evaluation.candidates)
 
     setup = Setup(config, flat, scaling, {}, facts, earlier)
@@ -169,6 +168,6 @@ def weight_notices(setup: Setup) -> list[str]:
         notices.append('ndata["feat"] is used only by an encoder, and this run has none.')
     if not len(setup.flat.valid):
         notices.append(
-            "With no validation triples there is no early stopping, blend or calibration."
+            "With no validation triples there is no early stopping, blend, reranker or calibration."
         )
     return notices

@@ -12,7 +12,7 @@ from dglwa.evaluation.describer import Describer
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.evaluation.reranker import HALVES, Reranker
-from dglwa.evaluation.scanning import Bonus
+from dglwa.evaluation.scanning import Bonus, in_parts
 from dglwa.evaluation.weight_regressor import WeightRegressor
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.nn.model import Model
@@ -22,8 +22,6 @@ from dglwa.rules.rules import FIELDS, Rules
 from dglwa.rules.weights import rule_weights
 from dglwa.run.config import Config
 from dglwa.run.folder import Arrays, inside
-
-_QUERIES_AT_ONCE = 8192
 
 
 def link_task(
@@ -135,8 +133,7 @@ class Trained:
         if self.blend is None:
             return lift
         order = np.argsort(self.flat.schema.key(anchor, directed))  # so each is inferred once
-        for first in range(0, len(anchor), _QUERIES_AT_ONCE):
-            rows = order[first : first + _QUERIES_AT_ONCE]
+        for rows in in_parts(order):
             found = self.blend(anchor[rows], directed[rows])
             lift[rows] = found.value_of(
                 np.arange(len(rows)).repeat(lift.shape[1]), answers[rows].ravel()

@@ -100,6 +100,6 @@ def lay_out(scorer: Scorer, batch: Batch) -> Queries:
     asks_heads = batch.examples.flipped.any()
     if scorer.is_wide:
         return Runs(scorer, batch)
-    if not scorer.has_key and (scorer.has_inverse or not asks_heads):
+    if not (scorer.has_key or scorer.has_message) and (scorer.has_inverse or not asks_heads):
         return Facing(scorer, batch)
     return Edges(scorer, batch) if asks_heads and not len(batch.shared) else Queries(scorer, batch)
