@@ -75,7 +75,7 @@ def calls(path, folder):
     names = (folder / str(i) for i in itertools.count())
     their_run, our_run = next(names), next(names)
     (config := folder / "like-peer.yaml").write_text(yaml.safe_dump(LIKE_PEER))
-    theirs.train(path, their_run)
+    result = theirs.train(path, their_run)
     run, full = (
         dglwa.fit(path, our_run, **LIKE_PEER),
         dglwa.fit(path, next(names), epochs=1, data=SPLIT),
@@ -111,12 +111,14 @@ def calls(path, folder):
     )
     scoring = {"PyKEEN": seconds(lambda: theirs.score(triples, their_run))}
     yield "`score_many`", seconds(lambda: list(run.score_many(triples))), scoring
-    yield "`export`", seconds(lambda: run.export(next(names))), peer("export")
+    saving = {"PyKEEN": seconds(lambda: result.save_to_directory(next(names)))}
+    yield "`save`", seconds(lambda: run.save(next(names))), saving
     alone = {
         **{
             f"`evaluate`, {task}": partial(full.evaluate, task=task)
             for task in ("tc", "weight", "ndcg")
         },
+        "`export`": lambda: run.export(next(names)),
         "`explain`": lambda: full.explain(*triples[0]),
         "`mine_rules`": lambda: dglwa.mine_rules(path),
         "`RuleWeights`": partial(dglwa.RuleWeights("pca"), dglwa.read_graph(path)),
@@ -159,7 +161,7 @@ def results(size, folder, parts):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    peers.STEPS, rows = 20, {}
+    peers.STEPS, rows = 12, {}
     for title, size in GRAPHS.items():
         with tempfile.TemporaryDirectory() as scratch:
             for work, ours, times in results(

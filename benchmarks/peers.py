@@ -39,9 +39,14 @@ def pykeen_epochs(loop, factory, batch, count):
     epochs = iter(range(1, 1000))
 
     def work():
-        epoch = next(epochs)
+        goes_on = bool(loop.optimizer.state)  # it refuses to with SGD, which has none
         loop.train(
-            factory, epoch, batch, use_tqdm=False, continue_training=epoch > 1, pin_memory=False
+            factory,
+            next(epochs),
+            batch,
+            use_tqdm=False,
+            continue_training=goes_on,
+            pin_memory=False,
         )
         return count
 

@@ -4,7 +4,6 @@ import functools
 import sys
 from pathlib import Path
 
-import numpy as np
 import torch
 
 SETTINGS = {"model": "transe", "dim": 50, "batch_size": 1024, "epochs": 2}
@@ -49,6 +48,7 @@ def train(data, run):
     )
     result.save_to_directory(run)
     torch.save([valid.mapped_triples, test.mapped_triples], Path(run, "held_out.pt"))
+    return result
 
 
 @functools.cache
@@ -83,16 +83,6 @@ def score(triples, run):
     model, training = load(run)
     found = predict_triples(model, triples=triples, triples_factory=training, batch_size=4096)
     return found.process(training).df
-
-
-def export(data, run):
-    model, training = load(run)
-    tables = model.entity_representations[0], model.relation_representations[0]
-    for name, table, labels in zip(
-        "er", tables, (training.entity_to_id, training.relation_to_id), strict=True
-    ):
-        np.save(Path(run, f"{name}.npy"), table().detach().numpy())
-        Path(run, f"{name}.txt").write_text("\n".join(labels))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def _words(annotation: Any) -> list[str]:
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(Path(path).read_bytes())
+        values = yaml.load(Path(path).read_bytes(), yaml.CSafeLoader)
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read as YAML: {error}") from None
     if not isinstance(values or {}, dict):

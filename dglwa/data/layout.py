@@ -24,7 +24,8 @@ class Layout:
 
 
 def split_cells(line: str, separator: str) -> list[str]:
-    found = line.split("\t") if separator == "\t" else next(csv.reader([line], delimiter=separator))
+    quoted = separator != "\t" and '"' in line
+    found = next(csv.reader([line], delimiter=separator)) if quoted else line.split(separator)
     return [cell.strip(BLANK) for cell in found]
 
 
@@ -92,9 +93,11 @@ def _header_line(
     rows: list[list[str]], width: int, options: DataOptions, queries: bool
 ) -> int | None:
     """The first row that names the columns, unless a row of data stands above it."""
-    for i, row in enumerate(rows):
+    for i, row in enumerate(rows if width > 1 else []):
         fits = 1 < _used([row]) <= width and not any("\t" in cell for cell in row)
         if fits and columns.is_header(row, options, queries):
             above = [r for r in rows[:i] if any(r) and not r[0].startswith("#")]
             return None if any(len(r) == width and _used([r]) >= _used([row]) for r in above) else i
+        if _used([row]) == len(row) == width and not row[0].startswith("#"):
+            break  # a whole row of data
     return None

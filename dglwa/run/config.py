@@ -28,4 +28,6 @@ class Config(TrainingOptions):
     evaluation: EvaluationOptions = Field(default_factory=EvaluationOptions)
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True)
+        return yaml.dump(
+            self.model_dump(), None, yaml.CSafeDumper, sort_keys=False, allow_unicode=True
+        )
