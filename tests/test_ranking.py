@@ -82,7 +82,7 @@ def test_ranks_follow_the_formula(name, reciprocal, path):
 
 
 def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monkeypatch):
-    monkeypatch.setattr(scanning, "QUERIES_AT_ONCE", 150)
+    monkeypatch.setattr(scanning, "_QUERIES_AT_ONCE", 150)
     graph = random_graph(entities=1100, count=1100)
     model, task = (
         random_model(graph, "distmult"),
@@ -114,7 +114,7 @@ def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monk
 @pytest.mark.parametrize("at_once", [1, 7, 4096])
 @pytest.mark.parametrize("name", NAMES)
 def test_entities_that_share_a_vector_rank_in_the_middle(name, at_once, path, monkeypatch):
-    monkeypatch.setattr(scanning, "QUERIES_AT_ONCE", at_once)
+    monkeypatch.setattr(scanning, "_QUERIES_AT_ONCE", at_once)
     graph = random_graph(entities=1000, count=100)
     model = random_model(graph, name)
     model.entities[:] = model.entities[0].clone()

@@ -31,7 +31,7 @@ def contents(path):
         {"decay_epochs": 4},
         {"model": "transe", "weighting": "rw", "fused": False},
         {"encoder": "attention"},
-        {"optimizer": "rmsprop", "fused": False},
+        {"optimizer": "rmsprop", "nearby": 3, "fused": False},
         {"weighting": "waext", "activation": "dynamic", "fused": False},
     ],
 )

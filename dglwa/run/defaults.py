@@ -84,8 +84,10 @@ class _Chooser:
                 negatives=512,
                 filtered=self.size > _SMALL,
                 popular=0.25 * (self.config.loss == "softmax"),
-                nearby=3 * (self.config.loss == "softmax" and self.config.negatives != "all"),
             )
+            # A narrow model cannot tell an anchor from its neighbours, and stalls trying.
+            if self.config.loss == "softmax" and self.config.negatives != "all":
+                self.default(nearby=3 * (self.config.dim >= 32))
         self.default(negatives=32 if self.many else 1)
 
     def start_and_penalty(self) -> None:
