@@ -10,6 +10,7 @@ from harness import NAMES, ROOT, markdown, stored_runs
 RUNS = stored_runs()
 PUBLISHED = yaml.safe_load((ROOT / "benchmarks/published.yaml").read_text())
 VARIANTS = ["base", "linear", "static", "dynamic"]
+BUDGET = ("epochs", "decay_epochs", "negatives", "validate_every")  # both arms have the same
 COST = {"Seconds": "seconds", "Cores": "threads"}
 RANKS = {"MRR": "test.both.mrr", "Hits@10": "test.both.hits@10"}
 CLEAN = {"Clean MRR": "test.clean.both.mrr"}
@@ -42,21 +43,20 @@ def group(prefix, columns, only=None, **published):
     return markdown(rows)
 
 
-def best_variant(data, model):
-    names = [f"waext/{data}/{model}/{g}" for g in VARIANTS[1:]]
-    return max(names, key=lambda name: RUNS[name]["valid.both.mrr"])
-
-
-def best_rw(data, model):
-    points = product(papers.SAMPLERS, papers.MEASURES)
-    names = [name for point in points if (name := "/".join(["rw", data, model, *point])) in RUNS]
-    return max(names, key=lambda name: RUNS[name]["valid.both.mrr"])
+def best_weighted(paper, data, model):
+    """Of the weighted runs that have been made; None if there are none."""
+    names = [
+        name
+        for name in RUNS
+        if name.startswith(f"{paper}/{data}/{model}/") and not name.endswith(("/base", "/none"))
+    ]
+    return max(names, key=lambda name: RUNS[name]["valid.both.mrr"], default=None)
 
 
 def waext_summary():
     rows = []
     for data, model in product(papers.WEIGHTED, papers.SCORERS):
-        theirs, best = PUBLISHED["waext"][data][model]["mrr"], best_variant(data, model)
+        theirs, best = PUBLISHED["waext"][data][model]["mrr"], best_weighted("waext", data, model)
         ours = [RUNS[name]["test.both.mrr"] for name in (f"waext/{data}/{model}/base", best)]
         theirs = theirs[0], max(filter(None, theirs[1:]))
         gap = min(a - b for a, b in zip(ours, theirs, strict=True))
@@ -71,10 +71,10 @@ def waext():
     columns |= {"F1": "tc.f1", "WaF1": "tc.wa_f1"}
     rows = []
     for data, model, (i, g) in product(papers.WEIGHTED, papers.SCORERS, enumerate(VARIANTS)):
-        run, theirs = RUNS[f"waext/{data}/{model}/{g}"], PUBLISHED["waext"][data][model]
+        run, theirs = RUNS.get(f"waext/{data}/{model}/{g}", {}), PUBLISHED["waext"][data][model]
         row = {"": data, "Scorer": NAMES[model], "g": g}
         for title, key in columns.items():
-            row[title] = beside(run[f"test.{key}"], theirs[key.partition(".")[2]][i])
+            row[title] = beside(run.get(f"test.{key}", "not run"), theirs[key.partition(".")[2]][i])
         rows.append(row | cells(run, CLEAN | {"Seconds": "seconds"}))
     return markdown(rows)
 
@@ -83,10 +83,10 @@ def focuse():
     rows = []
     for data, model in product(papers.WEIGHTED, ["transe", "distmult"]):
         row = {"": data, "Scorer": NAMES[model]}
-        runs = [RUNS[f"focuse/{data}/{model}/{kind}"] for kind in ("base", "focuse")]
+        runs = [RUNS.get(f"focuse/{data}/{model}/{kind}", {}) for kind in ("base", "focuse")]
         theirs = PUBLISHED["focuse"][data][model]
         for title, run, figure in zip(("Base", "FocusE"), runs, theirs, strict=True):
-            row[title] = beside(run["test.both.mrr"], figure)
+            row[title] = beside(run.get("test.both.mrr", "not run"), figure)
         rows.append(row | joined(runs, CLEAN | {"Seconds": "seconds"}))
     return markdown(rows)
 
@@ -109,7 +109,7 @@ def rw(data):
             for (title, key), figure in zip(RANKS.items(), theirs or [None] * 2, strict=True):
                 row[title] = beside(run[key], figure)
             rows.append(row | cells(run, CLEAN | {"Seconds": "seconds"}))
-    return markdown(rows)
+    return markdown(rows) if rows else "Not run."
 
 
 def spearman():
@@ -130,7 +130,7 @@ def weighting():
     rows = []
     for data, arm in product(papers.WEIGHTED, ["unweighted", "weighted"]):
         runs = [RUNS[f"weighting/{data}/{arm}/{seed}"] for seed in range(3)]
-        row = {"": data, "Chosen": ", ".join(f"{k} {v}" for k, v in runs[0]["chosen"].items())}
+        row = {"": data, "Chosen": ", ".join(f"{k} {v}" for k, v in runs[0]["chosen"].items() if k not in BUDGET)}
         for title, key in (columns | {"MRR": "test.both.mrr"} | CLEAN).items():
             values = [run[key] for run in runs]
             row[title] = f"{mean(values):.4f} ± {stdev(values):.4f}"
@@ -197,14 +197,11 @@ def presets():
         "this."
     )
     for data, model in product(papers.WEIGHTED, papers.SCORERS):
-        yield f"waext/{data}-{model}", text(note, RUNS[best_variant(data, model)]["settings"])
-    for data, models in papers.RW.items():
-        for model in models:
-            if data == "fb15k":
-                settings = papers.rw_settings(data, model, "uniform", "pca")
-                yield (
-                    f"rw/{data}-{model}",
-                    text("Not run: the paper's dimension, margin and rate.", settings),
-                )
-            else:
-                yield f"rw/{data}-{model}", text(note, RUNS[best_rw(data, model)]["settings"])
+        best = best_weighted("waext", data, model)
+        yield f"waext/{data}-{model}", text(note, RUNS[best]["settings"])
+    for data, model in product(papers.RW, papers.RW["wn18"]):
+        if best := best_weighted("rw", data, model):
+            yield f"rw/{data}-{model}", text(note, RUNS[best]["settings"])
+        else:
+            settings = papers.rw_settings(data, model, "uniform", "pca")
+            yield f"rw/{data}-{model}", text("Not run. See docs/papers.md.", settings)

@@ -1,11 +1,10 @@
 """Every scorer, loss, optimiser, call and command, on two graphs that nothing was tuned on.
 
-python benchmarks/breadth.py [train] [rank] [calls]
+python benchmarks/breadth.py [train] [rank] [calls] [--graphs Small Large]
 """
 
+import argparse
 import itertools
-import logging
-import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -160,18 +159,15 @@ def results(size, folder, parts):
 
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)
-    peers.STEPS, rows = 12, {}
-    for title, size in GRAPHS.items():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["train", "rank", "calls"])
+    parser.add_argument("--graphs", nargs="*", default=list(GRAPHS), choices=list(GRAPHS))
+    args, peers.STEPS = parser.parse_args(), 12
+    for title in args.graphs:
+        rows = []
         with tempfile.TemporaryDirectory() as scratch:
-            for work, ours, times in results(
-                size, Path(scratch), sys.argv[1:] or ["train", "rank", "calls"]
-            ):
+            for work, ours, times in results(GRAPHS[title], Path(scratch), args.parts):
                 best = min(times, key=times.get, default=None)
-                found = {
-                    f"{title}, s": ours,
-                    f"{title}: ratio": best and f"{times[best] / ours:.1f} {best}",
-                }
-                rows[work] = rows.get(work, {"Work": work}) | found
-                print(rows[work], flush=True)
-    publish("breadth", list(rows.values()), key="Work")
+                ratio = best and f"{times[best] / ours:.1f} {best}"
+                rows.append({"Work": work, f"{title}, s": ours, f"{title}: ratio": ratio})
+        publish("breadth", rows, key="Work")

@@ -81,10 +81,13 @@ def markdown(rows):
 def publish(name, rows, key=None):
     """Print a table, and keep it for `tables.py` to put in the docs.
 
-    With a `key` column, earlier rows that were not measured again stay.
+    With a `key` column, earlier figures that were not measured again stay.
     """
     if key and (path := RESULTS / f"{name}.json").exists():
-        rows = list({row[key]: row for row in json.loads(path.read_text())["rows"] + rows}.values())
+        merged = {}
+        for row in json.loads(path.read_text())["rows"] + rows:
+            merged[row[key]] = merged.get(row[key], {}) | row
+        rows = list(merged.values())
     RESULTS.mkdir(exist_ok=True)
     text = json.dumps({"machine": machine(), "rows": rows}, indent=1)
     (RESULTS / f"{name}.json").write_text(text + "\n")

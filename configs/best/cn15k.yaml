@@ -4,7 +4,7 @@ nearby: 5
 weighting: sample
 base: 3
 penalty_weight: 0.028
-epochs: 12
-decay_epochs: 12
-validate_every: 4
+epochs: 10
+decay_epochs: 10
+validate_every: 5
 rerank: true

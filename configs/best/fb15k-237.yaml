@@ -1,11 +1,11 @@
-dim: 192
-negatives: 1024
+dim: 128
+negatives: 512
 popular: 0.5
 nearby: 1
 filtered: false
-penalty_weight: 0.06
+penalty_weight: 0.05
 learning_rate: 0.15
-epochs: 14
-decay_epochs: 14
-validate_every: 2
+epochs: 12
+decay_epochs: 12
+validate_every: 4
 rerank: true

@@ -1,9 +1,9 @@
-dim: 512
+dim: 384
 negatives: 256
 nearby: 5
 penalty_weight: 0.1
 learning_rate: 0.3
-epochs: 24
-decay_epochs: 24
+epochs: 18
+decay_epochs: 18
 validate_every: 6
 rerank: true

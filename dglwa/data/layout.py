@@ -33,7 +33,10 @@ def find_layout(sample: list[str], options: DataOptions, queries: bool) -> Layou
     separators = [options.separator] if options.separator else list(SEPARATORS)
     if queries and not options.separator:
         separators.remove(" ")  # one label with a space in it is likelier than two columns
-    tables = {s: [split_cells(line, s) for line in sample] for s in separators}
+    whole, text = [[line.strip(BLANK)] for line in sample], "".join(sample)
+    tables = {
+        s: [split_cells(line, s) for line in sample] if s in text else whole for s in separators
+    }
     widths = {s: _usual_width(rows) for s, rows in tables.items()}
     for separator, rows in tables.items():
         if (at := _header_line(rows, widths[separator], options, queries)) is not None:

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,12 @@ FORMAT = 2
 _COLUMNS = ("head", "relation", "tail", "weight")
 
 Arrays = dict[str, np.ndarray]
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("dgl", "torch", "numba", "numpy")}
+    return {"dglwa": dglwa.__version__} | libraries
 
 
 def under(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
@@ -111,11 +118,8 @@ class RunFolder:
         facts: dict[str, Any],
     ) -> None:
         """What stays fixed through training. `arrays` and `facts` are kept with the graph."""
-        versions = {"dglwa": dglwa.__version__} | {
-            name: version(name) for name in ("dgl", "torch", "numba", "numpy")
-        }
         self.write_json(
-            "run.json", {"format": FORMAT, "versions": versions, "scaling": asdict(scaling)}
+            "run.json", {"format": FORMAT, "versions": _versions(), "scaling": asdict(scaling)}
         )
         self.write_config(config)
         schema, labels = graph.schema, graph.schema.entities.cast(pa.large_string())
