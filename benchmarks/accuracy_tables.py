@@ -130,7 +130,12 @@ def weighting():
     rows = []
     for data, arm in product(papers.WEIGHTED, ["unweighted", "weighted"]):
         runs = [RUNS[f"weighting/{data}/{arm}/{seed}"] for seed in range(3)]
-        row = {"": data, "Chosen": ", ".join(f"{k} {v}" for k, v in runs[0]["chosen"].items() if k not in BUDGET)}
+        row = {
+            "": data,
+            "Chosen": ", ".join(
+                f"{k} {v}" for k, v in runs[0]["chosen"].items() if k not in BUDGET
+            ),
+        }
         for title, key in (columns | {"MRR": "test.both.mrr"} | CLEAN).items():
             values = [run[key] for run in runs]
             row[title] = f"{mean(values):.4f} ± {stdev(values):.4f}"

@@ -73,6 +73,8 @@ def test_node_types_bound_negatives_ranks_and_predictions(settings):
     assert sorted(tails) == sorted(f"item:{i}" for i in range(12))
     with pytest.raises(dglwa.InputError, match="needs a user"):
         run.predict(head="item:3", relation="user:likes:item")
+    as_dgl = run.predict(torch.tensor(3), ("user", "likes", "item"), torch.tensor(2))
+    assert as_dgl == run.score([(3, "user:likes:item", 2)])
     g.ndata["h"] = run.embeddings()
     assert g.nodes["shop"].data["h"].shape == (3, run.model.scorer.in_feats)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import QUICK, as_tuples, labelled, random_graph
+from helpers import QUICK, as_tuples, family_rows, labelled, random_graph, write_rows
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
@@ -54,6 +54,22 @@ def test_a_whole_relation_and_a_file_of_queries_agree_with_single_queries(traine
     )
     best = sorted(rows[:-4], key=lambda row: -row["score"])[:4]
     assert list(map(triple, trained.predict(relation="lives_in", top=4))) == list(map(triple, best))
+
+
+def test_pairs_listed_once_are_undirected_and_new_ones_come_once(tmp_path):
+    rows = [(h, t, w) for h, r, t, w in family_rows() if r == "sibling" and h < t]
+    path = write_rows(tmp_path / "links.tsv", [("#node1", "node2", "combined_score"), *rows])
+    run = dglwa.fit(path, **QUICK | {"blend": True}, epochs=3)
+    for part in run.flat.splits.values():
+        assert set(as_tuples(part)) == set(as_tuples(part.reversed()))
+    new = [frozenset(triple(row)) for row in run.predict(top=200)]
+    assert len(set(new)) == 200 and not set(new) & {
+        frozenset((h, "linked_to", t)) for h, t, _ in rows
+    }
+    held_out = pa.table(run.flat.test.labelled(run.flat.schema)).to_pylist()
+    assert max(len(run.explain(**row)["rules"]) for row in held_out) == 1  # of four ways round
+    directed = dglwa.fit(path, **QUICK, epochs=1, data={"undirected": False})
+    assert len(directed.flat.everything()) == dglwa.inspect(path)["triples"] == len(rows)
 
 
 def test_candidates_shares_and_the_users_scale(trained):

@@ -107,16 +107,22 @@ def predict(args: Namespace) -> None:
             else run.score_many(args.triples, data, **options)
         )
     emit(tables, args.out, "json" if args.json else "text" if asked else "tsv")
+    _state_share(run, args.share)
+
+
+def _state_share(run: "dglwa.Run", share: Any = None) -> None:
     if run.curves(rules=False):
         log.info(
             "Probabilities assume that a share of %s of the candidates is true.",
-            args.share or run.config.evaluation.share,
+            share or run.config.evaluation.share,
         )
 
 
 def explain(args: Namespace) -> None:
-    found = dglwa.load(args.run).explain(args.head, args.relation, args.tail, args.examples)
+    run = dglwa.load(args.run)
+    found = run.explain(args.head, args.relation, args.tail, args.examples)
     _print(args, found, lambda values: show.explanation(values, args.top))
+    _state_share(run)
 
 
 def _rule_settings(args: Namespace) -> list[dict[str, Any]]:

@@ -67,6 +67,14 @@ def is_header(cells: Sequence[str], options: DataOptions, queries: bool = False)
     return bool(asked & names) or any(names >= set(pair) for pair in _ENDS)
 
 
+def is_unordered(header: Sequence[str] | None, roles: dict[str, int]) -> bool:
+    """Whether the columns name two like things, as protein1 and protein2 do, and no relation."""
+    if header is None or roles.keys() - {"weight"} != {"head", "tail"}:
+        return False
+    ends = " ".join(_plain(header[roles[role]]) for role in ("head", "tail"))
+    return bool(re.fullmatch(r"(protein|gene|node)1(\w*) \1[2]\2", ends))
+
+
 def by_name(header: Sequence[str], options: DataOptions, queries: bool = False) -> dict[str, int]:
     names = [_plain(cell) for cell in header]
     found = _as_requested(header, options)

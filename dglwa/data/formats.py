@@ -101,6 +101,7 @@ def _read_frame(frame: Any, name: str, options: DataOptions, queries: bool) -> R
         lambda row: f"{name}, row {row + 1}",
         columns.describe(roles, header),
         header is not None,
+        unordered=columns.is_unordered(header, roles),
     )
 
 

@@ -119,10 +119,11 @@ def _from_rows(sources: dict[str, Any], options: DataOptions) -> FlatGraph:
         for i, name in enumerate(parts)
     }
     notes = dict.fromkeys(f"Read as: {rows.note}." for rows in parts.values())
+    undirected = "" in parts and parts[""].unordered
     del parts
     pa.default_memory_pool().release_unused()
     if "" in triples:
-        return FlatGraph.whole(schema, triples[""]).noting(*notes)
+        return replace(FlatGraph.whole(schema, triples[""]), undirected=undirected).noting(*notes)
     splits = [triples.get(name, triples["train"][:0]) for name in SPLITS]
     return FlatGraph(schema, *splits, is_split=len(triples) > 1).noting(*notes)  # type: ignore[misc, arg-type]
 

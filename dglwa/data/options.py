@@ -24,6 +24,9 @@ class DataOptions(Settings):
     weight_column: str | None = setting(
         None, "Likewise, or `none`. For a DGL graph, the name of the edge feature."
     )
+    undirected: bool | None = setting(
+        None, "A triple also holds reversed. By default, if one file's header says so."
+    )
     merge: Literal["mean", "max", "sum"] = setting(
         "mean", "The weight of a triple that repeats within a split."
     )

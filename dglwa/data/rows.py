@@ -23,6 +23,7 @@ class Rows:
     note: str
     has_header: bool = True
     commas_are_decimal: bool = False
+    unordered: bool = False  # whether the header suggests that direction means nothing
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

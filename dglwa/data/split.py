@@ -74,6 +74,26 @@ def split_graph(
     return replace(graph, train=train, valid=valid, test=test, is_split=True).noting(note)
 
 
+def mirrored(graph: FlatGraph, options: DataOptions) -> FlatGraph:
+    """If it is undirected: with each missing reverse, in the split of its triple."""
+    if not (graph.undirected if options.undirected is None else options.undirected):
+        return graph
+    schema, splits = graph.schema, {}
+    known = np.sort(graph.everything().keys(schema))
+    for name, part in graph.splits.items():
+        alike = (
+            schema.answer_types[part.relation] == schema.answer_types[schema.inverse(part.relation)]
+        )
+        reverse = part[alike].reversed()
+        splits[name] = Triples.join([part, reverse[locate(known, reverse.keys(schema)) < 0]])
+    if not (added := sum(map(len, splits.values())) - len(known)):
+        return graph
+    return graph.with_splits(**splits).noting(
+        f"Taken as undirected, so {added:,} reversed triples were added. To keep the directions, "
+        "set data.undirected = false."
+    )
+
+
 def _pair_up(
     partner: np.ndarray, rows: np.ndarray, keys: np.ndarray, reverse_keys: np.ndarray
 ) -> None:

@@ -75,7 +75,8 @@ def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
     note = f"{kind}-separated, {columns.describe(layout.roles, layout.header)}"
     if above := sum(map(bool, sample[: layout.skip])) - (layout.header is not None):
         note += f"; title or comment lines skipped: {above}"
-    return Rows(found, place, note, layout.header is not None, layout.separator == ";")
+    unordered = columns.is_unordered(layout.header, layout.roles)
+    return Rows(found, place, note, layout.header is not None, layout.separator == ";", unordered)
 
 
 def _read_columns(path: Path, layout: Layout, encoding: str) -> dict[str, pa.ChunkedArray]:

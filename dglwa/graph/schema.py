@@ -83,6 +83,10 @@ class Schema:
         return pa.array(self.relations, pa.string()).take(ids)
 
     def relation_ids(self, labels: Any) -> np.ndarray:
+        """A canonical edge type serves as well as its label."""
+        names = dict(zip(self.edge_types, self.relations, strict=True))
+        if isinstance(labels, list):
+            labels = [names.get(x, x) if isinstance(x, tuple) else x for x in labels]
         return _find("relation", _text(labels), pa.array(self.relations, pa.string()))
 
     def entity_ids(self, labels: Any, directed: np.ndarray | None = None) -> np.ndarray:
@@ -107,7 +111,7 @@ def _text(labels: Any) -> pa.Array:
     if isinstance(labels, pa.Array | pa.ChunkedArray):
         return labels
     labels = labels.tolist() if hasattr(labels, "tolist") else labels
-    return pa.array([str(label) for label in labels], pa.string())
+    return pa.array([str(x.tolist() if hasattr(x, "tolist") else x) for x in labels], pa.string())
 
 
 def _find(kind: str, labels: pa.Array, known: pa.Array) -> np.ndarray:

@@ -103,6 +103,7 @@ class FlatGraph:
     notes: tuple[str, ...] = ()  # how it was read and split
     features: np.ndarray | None = None  # (entities, any width), for encoders
     repeats: Triples | None = None  # the rows behind each triple whose weight is their mean
+    undirected: bool = False  # as the file's header suggests
 
     @classmethod
     def whole(cls, schema: Schema, triples: Triples) -> "FlatGraph":

@@ -32,13 +32,19 @@ def explain(run: Trained, triple: Triples, examples: int) -> dict[str, Any]:
         }
 
     found: list[dict[str, Any]] = []
+    shown: set[Any] = set()
     pca, cwa = (rules.measure(name) for name in ("pca", "cwa"))
     for row, atoms in groundings(run.index, rules, head, relation, tail).items():
         keys = np.stack([part.keys(schema) for part in atoms], 1)
         # A triple is no reason for itself.
         usable = np.flatnonzero((keys != triple.keys(schema)).all(1)).tolist()
         heaviest = sorted(usable, key=lambda i: -min(weight_of[key] for key in keys[i].tolist()))
-        if heaviest:
+        # Where facts are listed both ways, each way round of a rule would repeat the evidence.
+        pairs = [np.sort([part.head, part.tail], 0)[:, usable].tobytes() for part in atoms]
+        same = *rules.table[["support", "body_size"]][row].item(), *pairs
+        same += tuple(int(part.relation[0]) for part in atoms)
+        if heaviest and same not in shown:
+            shown.add(same)
             found.append(
                 {
                     "rule": rules.texts(np.array([row]))[0],

@@ -106,6 +106,11 @@ class Predictor:
                 answered.argmin() + 1,
             )
 
+    def _is_symmetric(self, relation: int) -> bool:
+        schema, train = self.run.flat.schema, self.run.flat.train
+        own = train[train.relation == relation]
+        return np.array_equal(np.sort(own.keys(schema)), np.sort(own.reversed().keys(schema)))
+
     def search(self, relation: int) -> pa.Table:
         """The best triples of a whole relation."""
         schema = self.run.flat.schema
@@ -119,8 +124,13 @@ class Predictor:
             )
         directed = np.full(len(heads), relation, np.int32)
         kept: Any = (np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0, np.float32))
+        is_symmetric = self._is_symmetric(relation)
         for found in self._best(heads, directed):
             both = [np.append(*pair) for pair in zip(kept, found, strict=True)]
-            best = np.argsort(-both[2], kind="stable")[: self.options.top]
+            best = np.argsort(-both[2], kind="stable")
+            if is_symmetric:  # each pair once, the way round that scores higher
+                ends = np.sort([heads[both[0][best]], both[1][best]], 0)
+                best = best[np.sort(np.unique(schema.key(ends[0], 0, ends[1]), True)[1])]
+            best = best[: self.options.top]
             kept = [column[best] for column in both]
         return self.table(heads[kept[0]], directed[kept[0]], kept[1], kept[2])

@@ -7,7 +7,7 @@ import dgl
 
 from dglwa.data.load import load_flat
 from dglwa.data.scaling import Scaling
-from dglwa.data.split import split_graph
+from dglwa.data.split import mirrored, split_graph
 from dglwa.errors import InputError
 from dglwa.evaluation.metrics import check_positive
 from dglwa.graph.triples import FlatGraph
@@ -106,6 +106,7 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     flat = split_graph(
         whole, asked.data, asked.seed, trained_on(earlier, whole.schema) if earlier else None
     )
+    flat = mirrored(flat, asked.data)
     facts, scaling = (
         {"fingerprint": fingerprint(whole)},
         Scaling.fit(flat.train.weight, asked.data.scaling),

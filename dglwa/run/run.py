@@ -15,6 +15,7 @@ from dglwa.data.rows import records
 from dglwa.errors import InputError, choose
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.graph.convert import to_heterograph
+from dglwa.graph.triples import Triples
 from dglwa.nn.model import Model
 from dglwa.run.explain import explain
 from dglwa.run.export import export
@@ -119,12 +120,12 @@ class Run(Trained):
     ) -> pa.Table:
         """`predict`, as an Arrow table."""
         schema, predictor = self.flat.schema, self._predictor(options)
-        relation = only_relation(schema) if relation is None else relation
-        directed = schema.relation_ids([relation])
+        directed = schema.relation_ids([only_relation(schema) if relation is None else relation])
         if head is None and tail is None:
             return predictor.search(int(directed[0]))
         if head is not None and tail is not None:
-            return next(self.score_many([(head, relation, tail)], **options))
+            ends = schema.entity_ids([head, tail], np.append(schema.inverse(directed), directed))
+            return next(predictor.score(Triples.of(ends[:1], directed, ends[1:])))
         directed = schema.inverse(directed) if head is None else directed
         anchor = schema.entity_ids([tail if head is None else head], schema.inverse(directed))
         return pa.concat_tables(predictor.answer(anchor, directed)).drop_columns("query")
