@@ -57,6 +57,8 @@ def waext_summary():
     rows = []
     for data, model in product(papers.WEIGHTED, papers.SCORERS):
         theirs, best = PUBLISHED["waext"][data][model]["mrr"], best_weighted("waext", data, model)
+        if not best:
+            continue
         ours = [RUNS[name]["test.both.mrr"] for name in (f"waext/{data}/{model}/base", best)]
         theirs = theirs[0], max(filter(None, theirs[1:]))
         gap = min(a - b for a, b in zip(ours, theirs, strict=True))
@@ -71,10 +73,12 @@ def waext():
     columns |= {"F1": "tc.f1", "WaF1": "tc.wa_f1"}
     rows = []
     for data, model, (i, g) in product(papers.WEIGHTED, papers.SCORERS, enumerate(VARIANTS)):
-        run, theirs = RUNS.get(f"waext/{data}/{model}/{g}", {}), PUBLISHED["waext"][data][model]
+        run, theirs = RUNS.get(f"waext/{data}/{model}/{g}"), PUBLISHED["waext"][data][model]
+        if not run:
+            continue
         row = {"": data, "Scorer": NAMES[model], "g": g}
         for title, key in columns.items():
-            row[title] = beside(run.get(f"test.{key}", "not run"), theirs[key.partition(".")[2]][i])
+            row[title] = beside(run[f"test.{key}"], theirs[key.partition(".")[2]][i])
         rows.append(row | cells(run, CLEAN | {"Seconds": "seconds"}))
     return markdown(rows)
 
@@ -83,10 +87,12 @@ def focuse():
     rows = []
     for data, model in product(papers.WEIGHTED, ["transe", "distmult"]):
         row = {"": data, "Scorer": NAMES[model]}
-        runs = [RUNS.get(f"focuse/{data}/{model}/{kind}", {}) for kind in ("base", "focuse")]
+        runs = [RUNS.get(f"focuse/{data}/{model}/{kind}") for kind in ("base", "focuse")]
+        if not all(runs):
+            continue
         theirs = PUBLISHED["focuse"][data][model]
         for title, run, figure in zip(("Base", "FocusE"), runs, theirs, strict=True):
-            row[title] = beside(run.get("test.both.mrr", "not run"), figure)
+            row[title] = beside(run["test.both.mrr"], figure)
         rows.append(row | joined(runs, CLEAN | {"Seconds": "seconds"}))
     return markdown(rows)
 
@@ -129,7 +135,9 @@ def weighting():
     columns = {"Validation WaMRR": "valid.both.wa_mrr", "WaMRR": "test.both.wa_mrr"}
     rows = []
     for data, arm in product(papers.WEIGHTED, ["unweighted", "weighted"]):
-        runs = [RUNS[f"weighting/{data}/{arm}/{seed}"] for seed in range(3)]
+        runs = [RUNS.get(f"weighting/{data}/{arm}/{seed}") for seed in range(3)]
+        if not all(runs):
+            continue
         row = {
             "": data,
             "Chosen": ", ".join(
@@ -146,7 +154,9 @@ def weighting():
 def ranks():
     columns = {"MRR": "test.both.mrr", "Bytes sent a step": "bytes_per_step"}
     names = {"One process": "default/cn15k", "Two ranks": "ranks/cn15k"}
-    return markdown([{"Run": title} | cells(RUNS[name], columns) for title, name in names.items()])
+    return markdown(
+        [{"Run": title} | cells(RUNS.get(name, {}), columns) for title, name in names.items()]
+    )
 
 
 def tails(prefix):
@@ -202,8 +212,8 @@ def presets():
         "this."
     )
     for data, model in product(papers.WEIGHTED, papers.SCORERS):
-        best = best_weighted("waext", data, model)
-        yield f"waext/{data}-{model}", text(note, RUNS[best]["settings"])
+        if best := best_weighted("waext", data, model):
+            yield f"waext/{data}-{model}", text(note, RUNS[best]["settings"])
     for data, model in product(papers.RW, papers.RW["wn18"]):
         if best := best_weighted("rw", data, model):
             yield f"rw/{data}-{model}", text(note, RUNS[best]["settings"])

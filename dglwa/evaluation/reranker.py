@@ -120,9 +120,8 @@ class Reranker:
             query, at = inferred.expand()
             found.append((query, inferred.ids[at], inferred.values[at]))
         query, ids, lift = map(np.concatenate, zip(*found, strict=True))
-        kept = np.unique(query * schema.num_entities + ids, return_index=True)[
-            1
-        ]  # each one's first
+        # A candidate that was found twice keeps its first lift.
+        _, kept = np.unique(query * schema.num_entities + ids, return_index=True)
         sizes = np.bincount(query[kept], minlength=len(anchor))
         return Lists.packed(ids[kept], sizes, lift[kept].astype(np.float32)).take(place)
 
