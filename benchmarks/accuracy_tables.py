@@ -18,7 +18,7 @@ CLEAN = {"Clean MRR": "test.clean.both.mrr"}
 
 def shown(value):
     if isinstance(value, float) and value < 1.3:
-        return f"{value:.{4 if value < 0.01 else 3}f}"
+        return f"{value:.{4 if value < 0.05 else 3}f}"
     return value
 
 
@@ -27,7 +27,10 @@ def beside(ours, theirs):
 
 
 def cells(run, columns):
-    return {title: shown(run.get(key)) for title, key in columns.items()}
+    return {
+        title: (str if key == "gigabytes" else shown)(run.get(key, ""))
+        for title, key in columns.items()
+    }
 
 
 def group(prefix, columns, only=None, **published):

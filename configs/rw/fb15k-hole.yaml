@@ -1,0 +1,17 @@
+# Not run. See docs/papers.md.
+model: hole
+dim: 200
+margin: 1
+learning_rate: 0.002
+epochs: 1000
+loss: margin
+constraint: unit
+optimizer: rmsprop
+batch_size: 1024
+validate_every: 166
+pairing: all
+sigmoid: true
+sampler: uniform
+weighting: rw
+rules:
+  measure: pca
