@@ -109,12 +109,17 @@ def keep(name, found):
         (RUNS / "runs.json").write_text(f"{{\n{lines}\n}}\n")
         (RUNS / "runs.json").replace(RESULTS / "runs.json")
     print(
-        name, {key: found.get(key) for key in ("valid.both.mrr", "epochs", "seconds")}, flush=True
+        name,
+        {key: found[key] for key in ("valid.both.mrr", "epochs", "seconds") if key in found},
+        flush=True,
     )
 
 
 def spearman(data):
-    weights = {m: weigh_triples(data, measure=m)["weight"] for m in papers.MEASURES}
+    # Most of WN18's weights tie, and digits past PageRank's tolerance would order them at random.
+    weights = {
+        m: weigh_triples(data, measure=m)["weight"].to_numpy().round(4) for m in papers.MEASURES
+    }
     pairs = combinations(weights, 2)
     return {f"{a}.{b}": round(spearmanr(weights[a], weights[b])[0], 5) for a, b in pairs}
 
