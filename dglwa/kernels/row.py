@@ -1,6 +1,6 @@
 """A whole embedding row as one Numba value, so that kernels read like their formulas.
 
-A row is a fixed list of machine vectors, in one part or in two halves. Arithmetic on it is never
+A row is a fixed list of machine vectors, in one or more equal parts. Arithmetic on it is never
 reordered, so equal rows give equal bits on every path. A `layout` is a literal width, or a plan
 with `width` and `parts`.
 

@@ -1,0 +1,20 @@
+# The variant with the best validation MRR in docs/papers.md. benchmarks/tables.py writes this.
+model: distmult
+dim: 50
+optimizer: rmsprop
+learning_rate: 0.001
+batch_size: 256
+negatives: 1
+epochs: 1000
+loss: margin
+margin: 1
+pairing: all
+constraint: unit
+relation_penalty: norm
+relation_penalty_weight: 0.1
+validate_every: 15
+patience: 8
+weighting: waext
+activation: dynamic
+negative_weight: own
+base: 2
