@@ -8,7 +8,7 @@ from dglwa.errors import InputError
 
 _prepare_dgl()
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 # Each name is imported on first use, so that `dglwa --help` loads no torch.
 _HOMES = {

@@ -11,6 +11,10 @@ log = logging.getLogger("dglwa")
 _LINE_SECONDS = 15
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
 @contextmanager
 def progress(stage: str, total: float, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yields `show(done, note="")`. It is silent unless the `dglwa` logger shows notices."""

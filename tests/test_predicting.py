@@ -250,6 +250,14 @@ def test_the_regressor_sees_repeated_rows_of_training_triples_only(tmp_path):
     assert sorted(as_tuples(flat.training_rows())) == sorted(2 * as_tuples(flat.train))
 
 
+def test_a_relation_whose_weights_are_all_alike_is_given_that_weight():
+    rows = [(h, r, t, 1 if r == "sibling" else w) for h, r, t, w in family_rows()]
+    run = dglwa.fit(rows, **QUICK | {"estimate_weights": True}, epochs=1)
+    alike, others = (run.predict(relation=r, top=50) for r in ("sibling", "likes"))
+    assert [row["weight"] for row in alike] == pytest.approx([1] * 50)
+    assert len({row["weight"] for row in others}) > 1
+
+
 def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trained, monkeypatch):
     test = trained.flat.test
     assert trained.metrics["test"]["weight"]["file_scale"]["mse"] < 0.05 * test.weight.var()

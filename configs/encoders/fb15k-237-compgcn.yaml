@@ -3,7 +3,7 @@ dim: 96
 encoder: compgcn
 encoder_options: {dropout: 0.15}
 init_scale: 0.01
-negatives: 1024
+negatives: 4096
 popular: 0.5
 nearby: 1
 filtered: false
@@ -12,7 +12,8 @@ penalty_weight: 0.04
 optimizer: adagrad
 learning_rate: 0.25
 encoder_rate: 0.04
-batch_size: 8192
+batch_size: 16384
 epochs: 48
 decay_epochs: 48
 validate_every: 3
+patience: 0

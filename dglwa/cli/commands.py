@@ -1,7 +1,6 @@
 """One function for each command."""
 
 import json
-import logging
 import os
 from argparse import Namespace
 from collections.abc import Iterable
@@ -12,8 +11,7 @@ import dglwa
 from dglwa.cli import show
 from dglwa.cli.parser import DATA_FLAGS, RULE_FLAGS, TRAIN_FLAGS
 from dglwa.errors import InputError
-
-log = logging.getLogger("dglwa")
+from dglwa.progress import counted, log
 
 
 def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -86,11 +84,9 @@ def predict(args: Namespace) -> None:
     from dglwa.cli.tables import emit
 
     asked = _given(args, ("head", "relation", "tail"))
-    if bool(asked) + bool(args.queries) + bool(args.triples) != 1:
-        raise InputError(
-            "Give one of: --head or --tail, with --relation; --relation alone; --queries FILE; "
-            "--triples FILE."
-        )
+    if bool(asked) + bool(args.queries) + bool(args.triples) > 1:
+        raise InputError("Give only one of: --head, --relation and --tail; --queries; --triples.")
+    one_query = not (args.queries or args.triples)
     run, data = dglwa.load(args.run, args.device or "auto"), _given(args, DATA_FLAGS)
     options = _given(args, ("top", "share")) | _candidates(args)
     options |= {
@@ -98,7 +94,7 @@ def predict(args: Namespace) -> None:
         "rules": not args.no_rules,
         "weights": not args.no_weights,
     }
-    if asked:
+    if one_query:
         tables = iter([run.predict_table(**asked, **options)])
     else:
         tables = (
@@ -106,7 +102,7 @@ def predict(args: Namespace) -> None:
             if args.queries
             else run.score_many(args.triples, data, **options)
         )
-    emit(tables, args.out, "json" if args.json else "text" if asked else "tsv")
+    emit(tables, args.out, "json" if args.json else "text" if one_query else "tsv")
     _state_share(run, args.share)
 
 
@@ -136,7 +132,7 @@ def rules(args: Namespace) -> None:
     options, data = _rule_settings(args)
     found = dglwa.mine_rules(args.data, data, **options)
     found.write(args.out, args.frequency)
-    log.info("Wrote %s rules to %s.", f"{len(found):,}", args.out)
+    log.info("Wrote %s to %s.", counted(len(found), "rule"), args.out)
 
 
 def weights(args: Namespace) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from dglwa.progress import counted
 from dglwa.run.headlines import RANK_COLUMNS, number, other_metrics, ranking_rows
 
 
@@ -29,7 +30,11 @@ def metrics(splits: dict[str, Any]) -> str:
                 )
             )
             lines.append(
-                f"\nClean: the {found['clean']['triples']:,} of {found['triples']:,} triples that "
+                "\nMRR is the mean of 1 / rank, so 1 is perfect. For new facts, read the clean "
+                "rows."
+            )
+            lines.append(
+                f"Clean: the {found['clean']['triples']:,} of {found['triples']:,} triples that "
                 "train holds neither directly nor reversed."
             )
         lines += [f"{title}: {line}" for title, line in other_metrics(found).items()]
@@ -38,8 +43,8 @@ def metrics(splits: dict[str, Any]) -> str:
 
 def summary(found: dict[str, Any]) -> str:
     lines = [
-        f"{found['triples']:,} triples, {found['entities']:,} entities, {found['relations']:,} "
-        "relations",
+        f"{found['triples']:,} triples, {found['entities']:,} entities, "
+        + counted(found["relations"], "relation"),
         *found["notes"],
         "Weight: " + ", ".join(f"{name} {value:g}" for name, value in found["weight"].items()),
         f"Degree: median {found['degree']['median']:g}, max {found['degree']['max']:,}",
@@ -80,7 +85,9 @@ def explanation(found: dict[str, Any], top: int) -> str:
         f"Known, in {' and '.join(found['known_in'])}." if found["known_in"] else "A new triple.",
     ]
     if not found["rules"]:
-        lines.append("No rule infers it from the training triples.")
+        lines.append(
+            "No rule infers it from the training triples, so the score is the embedding's alone."
+        )
     for rule in found["rules"][:top]:
         lines += [
             "",
@@ -95,7 +102,5 @@ def explanation(found: dict[str, Any], top: int) -> str:
         if (more := rule["groundings"] - len(rule["because"])) > 0:
             lines.append(f"  and {more:,} more like these")
     if len(found["rules"]) > top:
-        lines.append(
-            f"\n{len(found['rules']) - top:,} more rules infer it. Raise --top to see them."
-        )
+        lines.append(f"\nRaise --top to see {counted(len(found['rules']) - top, 'more rule')}.")
     return "\n".join(lines)

@@ -1,5 +1,7 @@
 """Predicts a triple's weight with boosted trees on weight statistics and embeddings."""
 
+from functools import cached_property
+
 import numpy as np
 
 from dglwa.evaluation.describer import Describer, principal_axes
@@ -9,6 +11,7 @@ from dglwa.graph.triples import Triples
 from dglwa.nn.model import Model
 
 _MOST_ROWS = 300_000
+_FEWEST_ALIKE = 20  # fewer equal weights than this could be chance
 
 
 class WeightRegressor(Describer):
@@ -34,9 +37,20 @@ class WeightRegressor(Describer):
         self.arrays |= export_forest(trees)
         return self
 
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        """Each relation's least and greatest estimate. They meet if its weights are all alike."""
+        relation, weight = self.train.relation, self.train.weight
+        relations = self.model.schema.num_relations
+        one = np.zeros(relations, np.float32)
+        one[relation] = weight
+        varies = np.bincount(relation, weight != one[relation], relations) > 0
+        varies |= np.bincount(relation, minlength=relations) < _FEWEST_ALIKE
+        return np.where(varies, [[weight.min()], [weight.max()]], one).astype(np.float32)
+
     def predict(self, asked: Triples, look_up: bool = False) -> np.ndarray:
         """On the scaled range. With `look_up`, a training triple gets the weight that it has."""
         statistics = self.statistics(asked)
         estimate = run_forest(self.arrays, self.features(statistics, asked))
-        estimate = estimate.clip(self.train.weight.min(), self.train.weight.max())
+        estimate = estimate.clip(*self._bounds[:, asked.relation])
         return np.where(*statistics.known_weights(asked), estimate) if look_up else estimate

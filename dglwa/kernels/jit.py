@@ -13,12 +13,29 @@ from filelock import FileLock
 from numba import njit, types
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Skipped, to compile a fifth sooner: the passes over the whole module do it all again."""
+        module.data_layout = self._codegen._data_layout
+
+
+class _Compiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS["pipeline_class"] = _Compiler
 _REORDERED: set[Callable[..., Any]] = set()
 
 

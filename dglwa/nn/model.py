@@ -26,7 +26,7 @@ def has_kernel(scorer: Scorer) -> bool:
         and comparator is not None
         and comparator.parts <= 1 + scorer.is_complex
     )
-    return fused and scorer.relation.is_cpu and scorer.relation.shape[1] <= scorer.widest_fused
+    return fused and scorer.relation.is_cpu and scorer.relation_feats() <= scorer.widest_fused
 
 
 def row_layouts(scorer: Scorer) -> dict[str, Plan]:

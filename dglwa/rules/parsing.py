@@ -10,7 +10,7 @@ from dglwa.data.text import read_lines
 from dglwa.errors import InputError, unknown
 from dglwa.graph.schema import Schema
 from dglwa.kernels.links import PAIR, PATH
-from dglwa.progress import log
+from dglwa.progress import counted, log
 from dglwa.rules.rules import BODY, FIELDS
 
 Atom = tuple[str, str, str]  # variable, relation, variable
@@ -54,7 +54,7 @@ def read_rules(path: str | Path, schema: Schema) -> np.ndarray:
             raise InputError(f"{path}, line {number}: {error}") from None
     if skipped:
         reasons = ", ".join(f"{count:,} with {reason}" for reason, count in skipped.items())
-        log.warning("Skipped %s rules of %s: %s.", f"{skipped.total():,}", path, reasons)
+        log.warning("Skipped %s of %s: %s.", counted(skipped.total(), "rule"), path, reasons)
     if not found and not any(line.startswith("Rule\t") for _, line in numbered):
         raise InputError(f"{path} holds no usable rule in AMIE's or AnyBURL's notation.")
     table = np.zeros(len(found), FIELDS)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import torch
 
 from dglwa.graph.convert import edge_feature, edges_of, set_edge_feature, training_edges
-from dglwa.progress import log
+from dglwa.progress import counted, log
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.inference import build_inference_graph
 from dglwa.rules.mining import find_rules, read_index
@@ -20,7 +20,7 @@ from dglwa.rules.rules import Rules
 def rule_weights(index: JoinIndex, options: RuleOptions) -> tuple[np.ndarray, Rules]:
     """A weight for each of the index's triples, and the rules behind them."""
     rules = find_rules(index, options)
-    log.info("Grounding %s rules.", f"{len(rules):,}")
+    log.info("Grounding %s.", counted(len(rules), "rule"))
     graph = build_inference_graph(index, rules, options)
     log.info("Ranking an inference graph of %s edges.", f"{graph.num_edges():,}")
     if not graph.num_edges():

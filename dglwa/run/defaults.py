@@ -96,10 +96,8 @@ class _Chooser:
             self.default(init_scale=0.1)
         elif self.many and self.is_dot:
             self.default(init_scale=1e-3, penalty="n3")
-            # Small graphs need more, and so do those whose triples do not echo each other.
-            echoed = leaks(self.graph, self.graph.train.sample(5000, 0))[1].mean()
-            for_size = np.clip(0.03 * (10_000 / self.size) ** 0.55, 0.0068, 0.03)
-            strength = max(for_size, 0.025 - 0.02 * echoed)
+            if not self.is_set("penalty_weight"):
+                strength = self.n3_strength()
         elif self.many:
             self.default(init_scale=0.01)
         elif not self.scorer.is_complex:
@@ -116,6 +114,12 @@ class _Chooser:
                 if self.is_set("penalty_weight")
                 else 0.01
             )
+
+    def n3_strength(self) -> float:
+        """Small graphs need more, and so do those whose triples do not echo each other."""
+        echoed = leaks(self.graph, self.graph.train.sample(5000, 0))[1].mean()
+        for_size = np.clip(0.03 * (10_000 / self.size) ** 0.55, 0.0068, 0.03)
+        return max(for_size, 0.025 - 0.02 * echoed)
 
     @property
     def examples(self) -> int:

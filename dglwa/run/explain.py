@@ -11,6 +11,11 @@ from dglwa.rules.mining import find_rules
 from dglwa.run.trained import Trained
 
 
+def _undirected(triples: Triples) -> bytes:
+    """The same for triples and their reverses."""
+    return np.vstack([np.sort([triples.head, triples.tail], 0), triples.relation]).tobytes()
+
+
 def explain(run: Trained, triple: Triples, examples: int) -> dict[str, Any]:
     """Rules come surest first, each with its `examples` heaviest groundings."""
     schema, (head, relation, tail, _) = run.flat.schema, (column[0] for column in triple.columns)
@@ -37,12 +42,13 @@ def explain(run: Trained, triple: Triples, examples: int) -> dict[str, Any]:
     for row, atoms in groundings(run.index, rules, head, relation, tail).items():
         keys = np.stack([part.keys(schema) for part in atoms], 1)
         # A triple is no reason for itself.
-        usable = np.flatnonzero((keys != triple.keys(schema)).all(1)).tolist()
-        heaviest = sorted(usable, key=lambda i: -min(weight_of[key] for key in keys[i].tolist()))
+        usable = np.flatnonzero((keys != triple.keys(schema)).all(1))
+        heaviest = sorted(
+            usable.tolist(), key=lambda i: -min(weight_of[k] for k in keys[i].tolist())
+        )
         # Where facts are listed both ways, each way round of a rule would repeat the evidence.
-        pairs = [np.sort([part.head, part.tail], 0)[:, usable].tobytes() for part in atoms]
-        same = *rules.table[["support", "body_size"]][row].item(), *pairs
-        same += tuple(int(part.relation[0]) for part in atoms)
+        counts = rules.table[["support", "body_size"]][row].item()
+        same = counts, *(_undirected(part[usable]) for part in atoms)
         if heaviest and same not in shown:
             shown.add(same)
             found.append(

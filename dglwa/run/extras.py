@@ -8,7 +8,7 @@ from dglwa.evaluation.describer import principal_axes
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks
 from dglwa.evaluation.weight_regressor import WeightRegressor
-from dglwa.progress import log
+from dglwa.progress import counted, log
 from dglwa.rules.counting import TooMuchWork
 from dglwa.rules.mining import find_rules
 from dglwa.run import tasks
@@ -49,7 +49,7 @@ def _blend(run: Trained, ranked: Ranked) -> None:
         return
     (valid, plain), blended = ranked["valid"], {}
     if run.config.blend and run.rules:
-        log.info("Blending %s rules with the embedding.", f"{len(run.rules):,}")
+        log.info("Blending %s with the embedding.", counted(len(run.rules), "rule"))
         fitted = fit_blend(run.model, run.index, run.rules, valid, plain)
         run.arrays["strength"], blended["valid"] = fitted
     if run.config.rerank and (ranks := _rerank(run, valid, blended.get("valid", plain))):

@@ -10,7 +10,7 @@ from torch import nn
 
 from dglwa.data.load import unwrapped
 from dglwa.errors import InputError
-from dglwa.progress import log
+from dglwa.progress import counted, log
 from dglwa.run import prepare
 from dglwa.run.checkpoint import load_checkpoint, save_checkpoint
 from dglwa.run.finish import conclude
@@ -127,7 +127,7 @@ def train_setup(
             raise InputError(
                 f"This run is already past epoch {config.epochs}. `epochs` counts from its start."
             )
-        log.info("Resuming after %d epochs.", state.epoch - 1)
+        log.info("Resuming after %s.", counted(state.epoch - 1, "epoch"))
     if folder and team.rank == 0 and resuming:
         folder.write_config(config)
     elif folder and team.rank == 0:

@@ -8,11 +8,12 @@ import torch
 from dglwa.errors import InputError
 from dglwa.nn.comparators import Dot
 from dglwa.nn.scorer import Scorer
-from dglwa.objectives.loss import LOSSES
 from dglwa.run.config import Config
 from dglwa.run.defaults import sample_scorer
+from dglwa.training.autograd import Autograd
 from dglwa.training.learner import resolve_device
 from dglwa.training.optimizers import OPTIMIZERS
+from dglwa.training.steps import stepper_kind
 from dglwa.training.team import Team
 
 
@@ -29,12 +30,10 @@ def memory_limit() -> float:
 
 
 def _step_bytes(config: Config, scorer: Scorer, entities: int, batch: int, fused: bool) -> float:
-    """`fused` says whether the kernels can read this run's table."""
     k = entities if config.negatives == "all" else config.negatives
     k = min(k, entities) if config.shared else k
     floats = 6 * k + 4 * scorer.relation_feats() + config.nearby * (6 + 6 * scorer.in_feats)
-    has_kernel = scorer.operator and scorer.relation_feats() <= scorer.widest_fused
-    if not (fused and has_kernel and LOSSES[config.loss].kernel):
+    if not fused:
         is_product = config.shared and isinstance(scorer.comparator, Dot)
         is_product &= not (scorer.has_key or scorer.has_message)
         floats += 0 if is_product else 6 * k * scorer.in_feats  # autograd keeps a vector a pair
@@ -49,7 +48,8 @@ def check_memory(config: Config, entities: int, relations: int, triples: int, te
     copies = 3 + OPTIMIZERS[config.optimizer].moments  # live, best, and packed for ranking
     tables = 4 * copies * (entities / team.size * width + 2 * relations * relation_width)
     device = resolve_device(config.device)
-    fused = config.fused and not config.encoder and device.type == "cpu" and team.size == 1
+    kind = stepper_kind(config, scorer, holds_every_vector=not config.encoder and team.size == 1)
+    fused = device.type == "cpu" and kind is not Autograd
     work = _step_bytes(config, scorer, entities, min(config.batch_size, 2 * triples), fused)
     if config.encoder and not config.fanout and device.type == "cuda":  # it keeps vectors for edges
         work += 4 * 2 * triples * width * config.layers * 6

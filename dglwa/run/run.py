@@ -17,6 +17,7 @@ from dglwa.evaluation.options import EvaluationOptions
 from dglwa.graph.convert import to_heterograph
 from dglwa.graph.triples import Triples
 from dglwa.nn.model import Model
+from dglwa.progress import counted
 from dglwa.run.explain import explain
 from dglwa.run.export import export
 from dglwa.run.folder import RunFolder, inside
@@ -36,10 +37,8 @@ class Run(Trained):
 
     def __repr__(self) -> str:
         schema = self.flat.schema
-        return (
-            f"Run({self.config.model}, {schema.num_entities:,} entities, {schema.num_relations:,} "
-            "relations)"
-        )
+        relations = counted(schema.num_relations, "relation")
+        return f"Run({self.config.model}, {schema.num_entities:,} entities, {relations})"
 
     @property
     def metrics(self) -> dict[str, Any]:

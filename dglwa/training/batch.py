@@ -54,10 +54,11 @@ class Batch:
         uses = np.repeat(np.array(shares, np.float32) / np.float32(len(self)), self.sizes)
         return ids, uses, uses[: len(self)]
 
-    def edges(self) -> tuple[np.ndarray, np.ndarray]:
-        """The heads, then the tails, of each triple and its own negatives; and their uses."""
+    def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Like `touched`, for the heads, then the tails, of each triple and its own negatives."""
         (n, m), flipped = self.own.shape, self.examples.flipped[:, None]
         anchor = self.examples.anchor[:, None]
         answers = np.column_stack([self.examples.answer, self.own])
         ids = [np.where(flipped, answers, anchor), np.where(flipped, anchor, answers)]
-        return np.ravel(ids), np.tile(np.array([1] + [1 / m] * m, np.float32) / n, 2 * n)
+        uses = np.tile(np.array([1] + [1 / m] * m, np.float32) / n, 2 * n)
+        return np.ravel(ids), uses, np.full(n, 2 / n, np.float32)

@@ -24,9 +24,11 @@ def _parted(scores: Tensor) -> Scores:
 class Queries:
     """Each anchor faces its candidates."""
 
+    rows_of = staticmethod(Batch.touched)
+
     def __init__(self, scorer: Scorer, batch: Batch) -> None:
         self.scorer, self.batch, self.flipped = scorer, batch, batch.examples.flipped
-        self.entities, self.entity_uses, self.relation_uses = batch.touched()
+        self.entities, self.entity_uses, self.relation_uses = self.rows_of(batch)
         self.relations = batch.examples.relation
 
     def _parts(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -60,9 +62,7 @@ class Facing(Queries):
 class Edges(Queries):
     """Each pair is an edge. Swapping ends is far cheaper on ids than on vectors."""
 
-    def __init__(self, scorer: Scorer, batch: Batch) -> None:
-        super().__init__(scorer, batch)
-        self.entities, self.entity_uses = batch.edges()
+    rows_of = staticmethod(Batch.edges)
 
     def scores(self, rows: Tensor, r: Tensor) -> Scores:
         heads, tails = rows.unflatten(0, (2, len(r), -1))

@@ -14,7 +14,7 @@ import numpy as np
 from torch import Tensor
 
 from dglwa.errors import InputError
-from dglwa.progress import log, progress
+from dglwa.progress import counted, log, progress
 from dglwa.training.batch import Batch
 from dglwa.training.learner import Learner
 from dglwa.training.sampler import Sampler
@@ -49,7 +49,10 @@ def train(
     """Train on from `state`. Leaves the learner at its best epoch, and returns which."""
     options, stepper = learner.options, choose_stepper(learner)
     log.info(
-        "Training for up to %d epochs, by %s on %s.", options.epochs, stepper.name, learner.device
+        "Training for up to %s, by %s on %s.",
+        counted(options.epochs, "epoch"),
+        stepper.name,
+        learner.device,
     )
     saved = clock = time.monotonic()
     note = ""
