@@ -139,5 +139,7 @@ if __name__ == "__main__":
     for data in ("wn18", "fb15k-237"):
         if wanted(name := f"spearman/{data}") and name not in stored_runs():
             keep(name, spearman(data))
+    if wanted("lookup") and not (RESULTS / "waext-lookup.json").exists():
+        measure(ROOT / "benchmarks/waext_lookup.py")
     if not sys.argv[1:]:
         measure(ROOT / "benchmarks/tables.py")

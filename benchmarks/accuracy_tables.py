@@ -47,21 +47,18 @@ def group(prefix, columns, only=None, **published):
 
 
 def best_weighted(paper, data, model):
-    """Of the weighted runs that have been made; None if there are none."""
     names = [
         name
         for name in RUNS
         if name.startswith(f"{paper}/{data}/{model}/") and not name.endswith(("/base", "/none"))
     ]
-    return max(names, key=lambda name: RUNS[name]["valid.both.mrr"], default=None)
+    return max(names, key=lambda name: RUNS[name]["valid.both.mrr"])
 
 
 def waext_summary():
     rows = []
     for data, model in product(papers.WEIGHTED, papers.SCORERS):
         theirs, best = PUBLISHED["waext"][data][model]["mrr"], best_weighted("waext", data, model)
-        if not best:
-            continue
         ours = [RUNS[name]["test.both.mrr"] for name in (f"waext/{data}/{model}/base", best)]
         theirs = theirs[0], max(filter(None, theirs[1:]))
         gap = min(a - b for a, b in zip(ours, theirs, strict=True))
@@ -76,9 +73,7 @@ def waext():
     columns |= {"F1": "tc.f1", "WaF1": "tc.wa_f1"}
     rows = []
     for data, model, (i, g) in product(papers.WEIGHTED, papers.SCORERS, enumerate(VARIANTS)):
-        run, theirs = RUNS.get(f"waext/{data}/{model}/{g}"), PUBLISHED["waext"][data][model]
-        if not run:
-            continue
+        run, theirs = RUNS[f"waext/{data}/{model}/{g}"], PUBLISHED["waext"][data][model]
         row = {"": data, "Scorer": NAMES[model], "g": g}
         for title, key in columns.items():
             row[title] = beside(run[f"test.{key}"], theirs[key.partition(".")[2]][i])
@@ -90,9 +85,7 @@ def focuse():
     rows = []
     for data, model in product(papers.WEIGHTED, ["transe", "distmult"]):
         row = {"": data, "Scorer": NAMES[model]}
-        runs = [RUNS.get(f"focuse/{data}/{model}/{kind}") for kind in ("base", "focuse")]
-        if not all(runs):
-            continue
+        runs = [RUNS[f"focuse/{data}/{model}/{kind}"] for kind in ("base", "focuse")]
         theirs = PUBLISHED["focuse"][data][model]
         for title, run, figure in zip(("Base", "FocusE"), runs, theirs, strict=True):
             row[title] = beside(run["test.both.mrr"], figure)
@@ -112,13 +105,13 @@ def rw(data):
     for model, sampler, measure in product(
         papers.RW[data], papers.SAMPLERS, ["none", *papers.MEASURES]
     ):
-        if run := RUNS.get(f"rw/{data}/{model}/{sampler}/{measure}"):
-            theirs = PUBLISHED["rw"][model][sampler].get(measure) if data == "wn18" else None
-            row = {"Scorer": NAMES[model], "Sampler": sampler, "Measure": measure}
-            for (title, key), figure in zip(RANKS.items(), theirs or [None] * 2, strict=True):
-                row[title] = beside(run[key], figure)
-            rows.append(row | cells(run, CLEAN | {"Seconds": "seconds"}))
-    return markdown(rows) if rows else "Not run."
+        run = RUNS[f"rw/{data}/{model}/{sampler}/{measure}"]
+        theirs = PUBLISHED["rw"][model][sampler].get(measure) if data == "wn18" else None
+        row = {"Scorer": NAMES[model], "Sampler": sampler, "Measure": measure}
+        for (title, key), figure in zip(RANKS.items(), theirs or [None] * 2, strict=True):
+            row[title] = beside(run[key], figure)
+        rows.append(row | cells(run, CLEAN | {"Seconds": "seconds"}))
+    return markdown(rows)
 
 
 def spearman():
@@ -138,9 +131,7 @@ def weighting():
     columns = {"Validation WaMRR": "valid.both.wa_mrr", "WaMRR": "test.both.wa_mrr"}
     rows = []
     for data, arm in product(papers.WEIGHTED, ["unweighted", "weighted"]):
-        runs = [RUNS.get(f"weighting/{data}/{arm}/{seed}") for seed in range(3)]
-        if not all(runs):
-            continue
+        runs = [RUNS[f"weighting/{data}/{arm}/{seed}"] for seed in range(3)]
         row = {
             "": data,
             "Chosen": ", ".join(
@@ -158,7 +149,7 @@ def ranks():
     columns = {"MRR": "test.both.mrr", "Bytes sent a step": "bytes_per_step"}
     names = {"One process": "default/cn15k", "Two ranks": "ranks/cn15k"}
     return markdown(
-        [{"Run": title} | cells(RUNS.get(name, {}), columns) for title, name in names.items()]
+        [{"Run": title} | cells(RUNS[name], columns) for title, name in names.items()]
     )
 
 
@@ -215,11 +206,12 @@ def presets():
         "this."
     )
     for data, model in product(papers.WEIGHTED, papers.SCORERS):
-        if best := best_weighted("waext", data, model):
-            yield f"waext/{data}-{model}", text(note, RUNS[best]["settings"])
+        best = best_weighted("waext", data, model)
+        yield f"waext/{data}-{model}", text(note, RUNS[best]["settings"])
     for data, model in product(papers.RW, papers.RW["wn18"]):
-        if best := best_weighted("rw", data, model):
-            yield f"rw/{data}-{model}", text(note, RUNS[best]["settings"])
-        else:
+        if data == "fb15k":
             settings = papers.rw_settings(data, model, "uniform", "pca")
             yield f"rw/{data}-{model}", text("Not run. See docs/papers.md.", settings)
+        else:
+            best = best_weighted("rw", data, model)
+            yield f"rw/{data}-{model}", text(note, RUNS[best]["settings"])
