@@ -148,9 +148,7 @@ def weighting():
 def ranks():
     columns = {"MRR": "test.both.mrr", "Bytes sent a step": "bytes_per_step"}
     names = {"One process": "default/cn15k", "Two ranks": "ranks/cn15k"}
-    return markdown(
-        [{"Run": title} | cells(RUNS[name], columns) for title, name in names.items()]
-    )
+    return markdown([{"Run": title} | cells(RUNS[name], columns) for title, name in names.items()])
 
 
 def tails(prefix):
