@@ -28,10 +28,15 @@ SCORERS = {
 }
 # For each activation, its base and w'.
 VARIANTS = {
-    "transe": {"linear": (None, "own"), "static": (1.5, 0.5), "dynamic": (0.5, 0.5)},
+    "transe": {"linear": (None, "mean"), "static": (1.5, 0.5), "dynamic": (0, 0.5)},
     "transh": {"linear": (None, "own"), "static": (1.5, 0.5), "dynamic": (0.5, 0.5)},
     "distmult": {"linear": (None, 0.5), "static": (4, 1), "dynamic": (2, "own")},
     "complex": {"linear": (None, 0.5), "static": (0.5, 1), "dynamic": (0, 0.5)},
+}
+# Where NL27K's choice did worse than no weights on PPI5K.
+ON_PPI5K = {
+    "distmult": {"linear": (None, "mean"), "static": (1.5, 1), "dynamic": (0, 0.5)},
+    "complex": VARIANTS["complex"] | {"static": (1.5, 1)},
 }
 
 
@@ -39,7 +44,8 @@ def waext():
     for data, model in product(WEIGHTED, SCORERS):
         settings = {"model": model} | WAEXT | SCORERS[model]
         yield f"waext/{data}/{model}/base", data, settings | {"weighting": "none"}
-        for g, (base, w) in VARIANTS[model].items():
+        variants = VARIANTS | (ON_PPI5K if data == "ppi5k" else {})
+        for g, (base, w) in variants[model].items():
             weighted = {"weighting": "waext", "activation": g, "negative_weight": w}
             weighted |= {} if base is None else {"base": base}
             yield f"waext/{data}/{model}/{g}", data, settings | weighted

@@ -1,5 +1,6 @@
-dim: 768
-negatives: 256
+dim: 1024
+negatives: 2048
+batch_size: 1024
 nearby: 5
 weighting: sample
 base: 3
