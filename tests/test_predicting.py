@@ -1,5 +1,6 @@
 """Predictions, explanations and the other tasks of a trained run."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +12,11 @@ from sklearn.metrics import ndcg_score, roc_auc_score
 import dglwa
 from dglwa.evaluation import describer
 from dglwa.evaluation import reranker as reranker_module
+from dglwa.evaluation.closeness import closeness
 from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
 from dglwa.graph.negatives import corrupted
 from dglwa.graph.triples import FlatGraph
+from dglwa.kernels import overlap
 from dglwa.run import predict
 from dglwa.run.trained import link_task
 
@@ -268,3 +271,27 @@ def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trai
     whole = trained.regressor.predict(test[:3])
     monkeypatch.setattr(describer, "_SMALL_GRAPH", len(trained.flat.train) - 1)
     np.testing.assert_allclose(replace(trained.regressor).predict(test[:3]), whole)
+
+
+def test_closeness_is_that_of_plain_sets_and_vectors(reranked):
+    run = reranked[1]
+    schema, near, known = run.flat.schema, defaultdict(set), defaultdict(set)
+    for anchor, directed, answer in zip(*run.flat.train.queries(schema), strict=True):
+        near[anchor].add(answer)
+        known[anchor, directed].add(answer)
+    asked = run.flat.valid[:300].queries(schema)
+    found, vectors = np.array(closeness(run.model, run.index, *asked)).T, run.model.entities.numpy()
+    for row, anchor, directed, answer in zip(found, *asked, strict=True):
+        first, second = vectors[[anchor, answer]]
+        length = np.linalg.norm(second)
+        assert row[4:] == pytest.approx(
+            [first @ second / np.linalg.norm(first) / length, length], abs=1e-5
+        )
+        for pair, own in zip(
+            (row[:2], row[2:4]), (near[anchor], known[anchor, directed]), strict=True
+        ):
+            both, sizes = own & near[answer], (len(own), len(near[answer]))
+            if min(sizes) < overlap.MOST:
+                cosine = len(both) / max(1, np.prod(sizes)) ** 0.5
+                assert pair == pytest.approx([cosine, sum(1 / len(near[e]) for e in both)])
+    assert (found[:, :4] > 0).any(0).all()

@@ -202,7 +202,7 @@ def test_loading_runs_no_code_and_refuses_a_later_format(run_folder, tmp_path):
     with pytest.raises(dglwa.InputError, match="damaged"):
         dglwa.load(copy)
     assert not (tmp_path / "made").exists()
-    (copy / "run.json").write_text('{"format": 3}')
+    (copy / "run.json").write_text('{"format": 99}')
     with pytest.raises(dglwa.InputError, match="Upgrade dglwa"):
         dglwa.load(copy)
 

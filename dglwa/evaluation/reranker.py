@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dglwa.evaluation.blend import MOST_QUERIES
+from dglwa.evaluation.closeness import closeness
 from dglwa.evaluation.describer import Describer
 from dglwa.evaluation.ranking import best_answers
 from dglwa.evaluation.scanning import Bonus, in_parts
@@ -14,6 +15,7 @@ from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.negatives import QueryGraph, oriented
 from dglwa.graph.triples import Triples
 from dglwa.kernels.search import Lists
+from dglwa.rules.index import JoinIndex
 
 SHORTLIST = 40
 HALVES = 2  # a query is served by the trees that saw no query about its anchor
@@ -40,14 +42,14 @@ class Reranker:
     """
 
     describer: Describer
-    train: Adjacency
+    train: JoinIndex
     evidence: Bonus | None
     halves: list[dict[str, np.ndarray]]  # the trees, and a `floor` above nearly every score
 
     def _shortlist(self, anchor: np.ndarray, directed: np.ndarray) -> Shortlist:
         model, schema = self.describer.model, self.describer.model.schema
         queries = QueryGraph(schema, anchor, directed)
-        scores, ids = best_answers(model, queries, SHORTLIST, self.train, self.evidence)
+        scores, ids = best_answers(model, queries, SHORTLIST, self.train.adjacency, self.evidence)
         query, place = (ids >= 0).nonzero()
         anchor, directed, answer = anchor[query], directed[query], ids[query, place]
         plain, blended = model.scores(anchor, directed, answer), scores[query, place]
@@ -58,7 +60,10 @@ class Reranker:
             columns += [values, _lead(values, query)]
         asked = oriented(schema, anchor, directed, answer)
         around = self.describer.features(self.describer.statistics(asked), asked)
-        features = np.concatenate([np.array(columns, np.float32), around])
+        close = closeness(model, self.train, anchor, directed, answer)
+        close += [_lead(values, query) for values in close]
+        # Saved trees number these rows, so new ones go last.
+        features = np.concatenate([np.array(columns, np.float32), around, close])
         return Shortlist(query, place, answer, plain, blended, features)
 
     def fit(self, valid: Triples, seed: int) -> bool:
@@ -104,7 +109,7 @@ class Reranker:
         model, schema = self.describer.model, self.describer.model.schema
         anchor, directed, place = schema.distinct(anchor, directed)
         floor = max(float(half["floor"][0]) for half in self.halves)
-        known = self.train.known(anchor, directed)
+        known = self.train.adjacency.known(anchor, directed)
         query, at = known.expand()
         plain = model.scores(anchor[query], directed[query], known.ids[at])
         found = [

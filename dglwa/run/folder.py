@@ -26,7 +26,7 @@ from dglwa.run.config import Config
 from dglwa.settings import read_yaml
 from dglwa.training.team import ALONE, Team
 
-FORMAT = 2
+FORMAT = 3
 _COLUMNS = ("head", "relation", "tail", "weight")
 
 Arrays = dict[str, np.ndarray]
@@ -142,11 +142,10 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run: it has no run.json.")
         with self._reading("run.json"):
             found = json.loads((self.path / "run.json").read_bytes())["format"]
-        if found not in (1, FORMAT):
+        if found not in range(1, FORMAT + 1):
             raise InputError(
                 f"{self.path} has format {found}, and this dglwa reads up to format {FORMAT}. "
-                "Upgrade "
-                "dglwa."
+                "Upgrade dglwa."
             )
         with self._reading("config.yaml"):
             values = read_yaml(self.path / "config.yaml")

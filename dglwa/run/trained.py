@@ -92,7 +92,7 @@ class Trained:
         """With the trees that have been fitted, if any."""
         describer = Describer(self.model, self.scaled_rows, inside("reranker", self.arrays))
         halves = [inside(f"reranker.{half}", self.arrays) for half in range(HALVES)]
-        return Reranker(describer, self.index.adjacency, self.evidence, [h for h in halves if h])
+        return Reranker(describer, self.index, self.evidence, [h for h in halves if h])
 
     @cached_property
     def blend(self) -> Bonus | None:
