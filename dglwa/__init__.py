@@ -8,7 +8,7 @@ from dglwa.errors import InputError
 
 _prepare_dgl()
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that `dglwa --help` loads no torch.
 _HOMES = {

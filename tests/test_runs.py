@@ -207,7 +207,7 @@ def test_loading_runs_no_code_and_refuses_a_later_format(run_folder, tmp_path):
         dglwa.load(copy)
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
 def test_a_run_of_each_released_format_opens_whole(name, tmp_path):
     copy = shutil.copytree(Path(__file__).with_name(name), tmp_path / "run")
     run, saved = dglwa.load(copy), json.loads((copy / "metrics.json").read_text())["test"]

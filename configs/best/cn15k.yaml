@@ -1,5 +1,5 @@
 dim: 1024
-negatives: 2048
+negatives: 4096
 batch_size: 1024
 nearby: 5
 weighting: sample

@@ -1,5 +1,6 @@
-dim: 128
-negatives: 512
+dim: 192
+negatives: 2048
+batch_size: 1024
 popular: 0.5
 nearby: 1
 filtered: false

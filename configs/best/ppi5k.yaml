@@ -1,6 +1,6 @@
 # Linear weights, with known answers left among the negatives, order a query's answers by weight.
 dim: 256
-negatives: 256
+negatives: 1024
 nearby: 3
 filtered: false
 weighting: sample

@@ -1,5 +1,5 @@
 dim: 384
-negatives: 256
+negatives: 2048
 nearby: 5
 penalty_weight: 0.1
 learning_rate: 0.3

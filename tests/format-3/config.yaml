@@ -1,0 +1,92 @@
+activation: static
+base: 1.5
+slope: 1.0
+weighting: sample
+negative_weight: own
+beta: 0.0
+beta_epochs: 0
+shift: 0.0
+loss: softmax
+margin: 1.0
+pairing: own
+temperature: 1.0
+sigmoid: false
+penalty: n3
+penalty_weight: 0.036
+relation_penalty: n3
+relation_penalty_weight: 0.036
+constraint: none
+relation_constraint: none
+model: complex
+model_options: {}
+dim: 10
+reciprocal: true
+init_scale: 0.001
+encoder: null
+encoder_options: {}
+layers: 1
+fanout: null
+negatives: 512
+shared: true
+sampler: uniform
+popular: 0.25
+nearby: 0
+filtered: false
+optimizer: adagrad
+learning_rate: 0.08
+encoder_rate: 1.0
+decay_epochs: 0
+batch_size: 504
+epochs: 2
+validate_every: 2
+patience: 4
+checkpoint_seconds: 30.0
+seed: 0
+device: auto
+fused: true
+weights: given
+warm_start: null
+blend: true
+rerank: true
+calibrate: true
+estimate_weights: true
+data:
+  format: null
+  encoding: utf-8
+  separator: null
+  decimal: null
+  head_column: null
+  relation_column: null
+  tail_column: null
+  weight_column: null
+  undirected: null
+  merge: mean
+  scaling: auto
+  valid: 0.3
+  test: 0.1
+  max_held_out: 20000
+  relations: []
+rules:
+  measure: pca
+  file: null
+  min_head_size: 100
+  min_head_coverage: 0.01
+  min_support: 1
+  min_pca: 0.1
+  min_confidence: 0.0
+  max_length: 3
+  max_steps: null
+  max_edges: 400000000
+  damping: 0.85
+  tolerance: 1.0e-05
+evaluation:
+  activation: static
+  base: 2.718281828459045
+  slope: 1.0
+  candidates: []
+  k: 100
+  per_relation: false
+  strong: 0.85
+  with_false: false
+  share: 0.01
+  monitor: 2000
