@@ -1,4 +1,4 @@
-# Not run. See docs/papers.md.
+# The variant with the best validation MRR in docs/papers.md. benchmarks/tables.py writes this.
 model: hole
 dim: 200
 margin: 0.2
@@ -15,9 +15,8 @@ sigmoid: true
 nearby: 1
 relation_penalty: l2
 relation_penalty_weight: 1.0e-05
-sampler: uniform
-shared: true
-negatives: 128
+sampler: bernoulli
+negatives: 8
 weighting: rw
 rules:
-  measure: pca
+  measure: freq

@@ -1,4 +1,4 @@
-# Not run. See docs/papers.md.
+# The variant with the best validation MRR in docs/papers.md. benchmarks/tables.py writes this.
 model: transe
 dim: 50
 margin: 1
@@ -10,7 +10,7 @@ optimizer: rmsprop
 batch_size: 1024
 validate_every: 15
 pairing: all
-sampler: uniform
+sampler: bernoulli
 weighting: rw
 rules:
   measure: pca

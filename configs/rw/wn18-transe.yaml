@@ -10,7 +10,7 @@ optimizer: rmsprop
 batch_size: 1024
 validate_every: 100
 pairing: all
-sampler: uniform
+sampler: bernoulli
 weighting: rw
 rules:
-  measure: hc
+  measure: freq

@@ -14,4 +14,4 @@ validate_every: 40
 weighting: waext
 activation: dynamic
 negative_weight: 0.5
-base: 0.5
+base: 0

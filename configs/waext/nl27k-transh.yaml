@@ -18,6 +18,6 @@ penalty_weight: 0.05
 relation_penalty: orthogonal
 relation_penalty_weight: 0.05
 weighting: waext
-activation: static
+activation: dynamic
 negative_weight: 0.5
-base: 1.5
+base: 0.5

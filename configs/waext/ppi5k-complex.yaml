@@ -14,4 +14,4 @@ patience: 3
 weighting: waext
 activation: static
 negative_weight: 1
-base: 0.5
+base: 1.5

@@ -15,6 +15,6 @@ relation_penalty_weight: 0.1
 validate_every: 15
 patience: 8
 weighting: waext
-activation: dynamic
-negative_weight: own
-base: 2
+activation: static
+negative_weight: 1
+base: 1.5
