@@ -67,7 +67,9 @@ def ranking(graph, rivals):
 
 
 def seconds(work):
-    return 1 / rate(lambda: len([work()]), 2)
+    """Two repeats cannot tell a call of milliseconds from the machine's noise, so it gets more."""
+    took = 1 / rate(lambda: len([work()]), 2)
+    return took if took > 0.03 else min(took, 1 / rate(lambda: len([work()]), 10, warm=False))
 
 
 def calls(path, folder):

@@ -37,7 +37,7 @@ def find_layout(sample: list[str], options: DataOptions, queries: bool) -> Layou
     tables = {
         s: [split_cells(line, s) for line in sample] if s in text else whole for s in separators
     }
-    widths = {s: _usual_width(rows) for s, rows in tables.items()}
+    widths = {s: _usual_width(rows) if s in text else 1 for s, rows in tables.items()}
     for separator, rows in tables.items():
         if (at := _header_line(rows, widths[separator], options, queries)) is not None:
             header, below = rows[at], next(filter(any, rows[at + 1 :]), rows[at])

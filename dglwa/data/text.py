@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
@@ -102,9 +103,7 @@ def _read_columns(path: Path, layout: Layout, encoding: str) -> dict[str, pa.Chu
     del table  # so that each column is freed as its trimmed copy replaces it
     for role in found:
         found[role] = pc.utf8_trim_whitespace(found[role])
-    filled = pa.repeat(False, len(found[role]))
-    for column in found.values():
-        filled = pc.or_(filled, pc.not_equal(column, ""))
+    filled = reduce(pc.or_, (pc.binary_length(c).cast(pa.bool_()) for c in found.values()))
     if not pc.all(filled).as_py():
         found = {role: column.filter(filled) for role, column in found.items()}
     return _unquoted(found) if layout.separator == "\t" else found

@@ -3,6 +3,7 @@
 The plan has `comparator`, `depth` (the number of terms in a score) and `keeper`.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,20 @@ from dglwa.kernels.jit import Plan, inline, kernel
 from dglwa.kernels.row import blank, load, positive, total
 from dglwa.kernels.search import Lists
 from dglwa.kernels.threads import spread
-from dglwa.kernels.tiles import LANES, ROWS, aligned_zeros, fill_panels, round_up, tile
+from dglwa.kernels.tiles import (
+    LANES,
+    ROWS,
+    aligned_empty,
+    aligned_zeros,
+    fill_panels,
+    round_up,
+    tile,
+)
 
 QUERIES, CANDIDATES = 16 * ROWS, 32 * LANES  # one block of scores
 STRIDE = CANDIDATES + LANES
 WORST = np.float32(-3e38)
+_FLOATS_A_THREAD = 1 << 18
 
 
 class Counter:
@@ -130,6 +140,9 @@ def _own_scores(plan: Plan, queries: Any, panels: Any, answers: Any, out: Any, b
         out[i] = block[0, lane]
 
 
+_cached_plan = cache(Plan)
+
+
 class Scanner:
     """Keys, packed once, for any number of queries. Only the first `size` are candidates.
 
@@ -139,10 +152,10 @@ class Scanner:
     def __init__(self, comparator: Any, keys: np.ndarray, size: int) -> None:
         self.comparator, self.size, width = comparator, size, keys.shape[1]
         self.depth = width // comparator.parts
-        self.panels = aligned_zeros(-(-len(keys) // LANES), width, LANES)
-        spread(
-            fill_panels, self._interleave(keys), np.arange(len(keys), dtype=np.int32), self.panels
-        )
+        self.panels = aligned_empty(-(-len(keys) // LANES), width, LANES)
+        self.panels[-1:] = 0  # the only one with lanes to spare
+        ids, most = np.arange(len(keys), dtype=np.int32), 1 + keys.size // _FLOATS_A_THREAD
+        spread(fill_panels, self._interleave(keys), ids, self.panels, most=most)
 
     def _interleave(self, rows: np.ndarray) -> np.ndarray:
         """Put the floats of each term side by side."""
@@ -150,7 +163,7 @@ class Scanner:
         return np.ascontiguousarray(terms).reshape(rows.shape)
 
     def _plan(self, keeper: type) -> Plan:
-        return Plan(comparator=self.comparator, depth=self.depth, keeper=keeper)
+        return _cached_plan(comparator=self.comparator, depth=self.depth, keeper=keeper)
 
     def _run(
         self, keeper: type, queries: np.ndarray, known: Lists, bonus: Lists, kept: Any
@@ -172,7 +185,7 @@ class Scanner:
             cursors = np.empty((2, QUERIES), np.int64)
             _scan(*inputs, aligned_zeros(QUERIES, STRIDE), cursors, part, parts)
 
-        spread(work)
+        spread(work, most=len(padded) // ROWS)
 
     def count(
         self, queries: Any, answers: np.ndarray, lift: np.ndarray, known: Lists, bonus: Lists

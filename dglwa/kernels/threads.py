@@ -27,9 +27,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.cache_clear)
 
 
-def spread(work: Callable[..., T], *args: Any) -> list[T]:
-    """Call `work(*args, part, parts)` once on each thread, this one included."""
-    parts = thread_count()
+def spread(work: Callable[..., T], *args: Any, most: int | None = None) -> list[T]:
+    """Call `work(*args, part, parts)` once on each thread, this one included.
+
+    `most` limits the parts, since waking a thread costs more than a small job does.
+    """
+    parts = min(thread_count(), most or thread_count())
     others = [pool().submit(work, *args, part, parts) for part in range(1, parts)]
     try:
         first = work(*args, 0, parts)

@@ -4,6 +4,8 @@ Every score sums its terms in the same order wherever it lies in a tile, so equa
 exactly. A library's matrix product does not promise that, and has no L1 form.
 """
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,12 +20,15 @@ def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
+def _aligned(make: Any, *shape: int) -> np.ndarray:
     """Floats that start on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
-    flat = np.zeros(size + LANES, np.float32)
+    size = math.prod(shape)
+    flat: np.ndarray = make(size + LANES, np.float32)
     skip = -flat.ctypes.data % 64 // 4
     return flat[skip : skip + size].reshape(shape)
+
+
+aligned_zeros, aligned_empty = partial(_aligned, np.zeros), partial(_aligned, np.empty)
 
 
 @inline
