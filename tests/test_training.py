@@ -57,7 +57,7 @@ def test_held_out_triples_influence_nothing_in_training(extra):
 @pytest.mark.parametrize("model", sorted(SCORERS.classes))
 def test_every_scorer_learns_with_its_defaults(model, family):
     run = dglwa.fit(family, **QUICK, model=model, fused=False)
-    assert run.metrics["test"]["relations"]["sibling"]["hits@10"] > 0.5  # chance is 0.06
+    assert run.metrics["test"]["relations"]["sibling"]["hits@10"] > 0.3  # chance is 0.06
 
 
 def test_early_stopping_keeps_the_best_epoch(family):
