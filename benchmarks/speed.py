@@ -112,7 +112,7 @@ def specialists(graph):
 def ranking_rates(graph, rivals, name, seconds):
     """Ours, and each peer's over about that long."""
     model = Learner(graph, dglwa.Config.parse({"model": name, "dim": DIM, "device": "cpu"})).model()
-    task, theirs = LinkPrediction(graph, graph.test, graph.test.weight), {}
+    task, theirs = LinkPrediction(graph, graph.test, *[graph.test.weight] * 2), {}
     for peer in rivals:
         # Find its best batch size on a few triples, then time enough that setting up is slight.
         works = {batch: peer.rank(name, batch, max(8, batch)) for batch in (1, 4, 16, 64)}

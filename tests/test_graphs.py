@@ -15,7 +15,6 @@ from helpers import QUICK, as_tuples, labelled, random_graph, write_rows
 
 from dglwa.data import builtin
 from dglwa.data.load import load_flat
-from dglwa.data.options import DataOptions
 from dglwa.data.split import split_graph
 from dglwa.graph.convert import to_heterograph
 from dglwa.graph.triples import FlatGraph, Triples
@@ -134,20 +133,20 @@ def test_a_split_leaks_nothing_and_strands_nobody(seed):
     whole = FlatGraph.whole(
         graph.schema, Triples.join([some, some[::2].reversed()]).merged(graph.schema)[0]
     )
-    split = split_graph(whole, DataOptions(), seed)
+    split = split_graph(whole, seed)
     where = {triple: name for name, part in split.splits.items() for triple in as_tuples(part)}
     assert sorted(as_tuples(split.everything())) == sorted(as_tuples(whole.train))
     assert all(where.get((t, r, h), name) == name for (h, r, t), name in where.items())
     assert {*split.train.head, *split.train.tail} == {*some.head, *some.tail}
     assert all(abs(len(part) - len(where) / 10) <= 2 for part in (split.valid, split.test))
-    assert as_tuples(split.test) != as_tuples(split_graph(whole, DataOptions(), seed + 1).test)
+    assert as_tuples(split.test) != as_tuples(split_graph(whole, seed + 1).test)
 
 
 def test_an_infeasible_split_says_why():
     rows = [(f"e{i}", "r", f"e{i + 1}") for i in range(5)] + [
         ("hub", "r", f"leaf{i}") for i in range(195)
     ]
-    split = split_graph(load_flat(rows), DataOptions(), 0)
+    split = split_graph(load_flat(rows), 0)
     assert 0 < len(split.valid) + len(split.test) <= 2 and "not feasible" in split.notes[-1]
 
 

@@ -72,7 +72,7 @@ def test_ranks_follow_the_formula(name, reciprocal, path):
     ]
     scores = torch.tensor(tails + heads).numpy()
     for allowed in (None, np.array([1, 2, 5, 11, 18], np.int32)):
-        task = LinkPrediction(graph, graph.test, graph.test.weight, allowed)
+        task = LinkPrediction(graph, graph.test, *[graph.test.weight] * 2, allowed)
         np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores, allowed))
     anchor, directed, answer = (np.tile(c, 600) for c in graph.test.queries(graph.schema))
     assert not len(model.scores(anchor[:0], directed[:0], answer[:0]))
@@ -86,7 +86,7 @@ def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monk
     graph = random_graph(entities=1100, count=1100)
     model, task = (
         random_model(graph, "distmult"),
-        LinkPrediction(graph, graph.test, graph.test.weight),
+        LinkPrediction(graph, graph.test, *[graph.test.weight] * 2),
     )
     model.entities, model.scorer.relation.data = (
         model.entities.round(),
@@ -118,7 +118,9 @@ def test_entities_that_share_a_vector_rank_in_the_middle(name, at_once, path, mo
     graph = random_graph(entities=1000, count=100)
     model = random_model(graph, name)
     model.entities[:] = model.entities[0].clone()
-    assert set(LinkPrediction(graph, graph.test, graph.test.weight).ranks(model).raw) == {500.5}
+    assert set(LinkPrediction(graph, graph.test, *[graph.test.weight] * 2).ranks(model).raw) == {
+        500.5
+    }
 
 
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e30])
@@ -127,7 +129,7 @@ def test_one_bad_row_is_an_error(value, path):
     model = random_model(graph, "transe")
     model.entities[17, 3] = value
     with pytest.raises(dglwa.InputError, match="not finite"):
-        LinkPrediction(graph, graph.test, graph.test.weight).ranks(model)
+        LinkPrediction(graph, graph.test, *[graph.test.weight] * 2).ranks(model)
 
 
 def test_when_candidates_run_out_no_known_answer_fills_in(path):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import dglwa
 from dglwa.data.load import load_flat
 from dglwa.data.options import DataOptions
 from dglwa.data.scaling import Scaling
+from dglwa.graph.triples import Triples
 
 ROWS = [
     ("aspirin", "treats", "pain", 0.5),
@@ -227,11 +229,13 @@ def test_given_splits_keep_their_unseen_and_leaking_triples(tmp_path):
 
 @pytest.mark.parametrize("method", ["auto", "max", "minmax", "log", "none"])
 def test_scaling_is_undone_exactly(method):
-    weights = np.array([150, 400, 999], np.float32)
-    scaling = Scaling.fit(weights, method)
-    assert scaling(weights).max() == (999 if method == "none" else 1)
-    np.testing.assert_allclose(scaling.restore(scaling(weights)), weights, rtol=1e-5)
-    assert Scaling.fit(weights / 2000, "auto").method == "none"
+    triples = Triples.of([0] * 6, [0, 0, 0, 1, 1, 1], range(6), [150, 400, 999, 2, 30, 900])
+    scaling = Scaling.fit(triples, 2, method)
+    assert scaling(triples)[2] == (999 if method == "none" else 1)
+    restored = scaling.restore(scaling(triples), triples.relation)
+    np.testing.assert_allclose(restored, triples.weight, rtol=1e-5)
+    small = replace(triples, weight=triples.weight / 1e6)
+    assert Scaling.fit(small, 2)(small).tolist() == small.weight.tolist()
 
 
 WILD = {

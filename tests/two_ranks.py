@@ -36,6 +36,6 @@ with joined_team("cpu") as team:
         for name, value in sharded.parameters().items():
             value.copy_(expected[name])
         for allowed in (None, np.int32([2, 4, 6, 30])):
-            task = LinkPrediction(graph, graph.test, graph.test.weight, allowed)
+            task = LinkPrediction(graph, graph.test, *[graph.test.weight] * 2, allowed)
             np.testing.assert_array_equal(ranks_of(sharded, task), ranks_of(alone, task))
     print("agreed")

@@ -7,7 +7,7 @@ import dgl
 from dgl.data import DGLDataset
 
 from dglwa.data import builtin
-from dglwa.data.load import load_flat
+from dglwa.data.load import read_flat, with_reverses
 from dglwa.data.options import DataOptions
 from dglwa.errors import unknown
 from dglwa.graph.convert import to_heterograph
@@ -27,9 +27,11 @@ def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
     -------
     dgl.DGLGraph
         `edata["weight"]` is on the file's own scale, and `labels["entity"]` names the nodes.
-        Given splits become `train_mask`, `val_mask` and `test_mask`.
+        Given splits become `train_mask`, `val_mask` and `test_mask`. An undirected file gives both
+        directions of each pair.
     """
-    flat = load_flat(source, DataOptions.parse(options))
+    parsed = DataOptions.parse(options)
+    flat = with_reverses(read_flat(source, parsed), parsed)
     for note in flat.notes:
         logging.getLogger(__name__).info(note)
     return to_heterograph(flat)

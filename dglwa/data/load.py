@@ -31,8 +31,20 @@ def unwrapped(source: Any) -> Any:
 
 
 def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
-    """Read a path, a built-in name, a data frame, a DGL graph or data set, or a dict of splits."""
-    options, source = options or DataOptions(), unwrapped(source)
+    """The facts of a path, a built-in name, a data frame, a DGL graph, or a dict of splits."""
+    options = options or DataOptions()
+    return with_reverses(read_flat(source, options), options).with_non_links_apart()
+
+
+def with_reverses(graph: FlatGraph, options: DataOptions) -> FlatGraph:
+    """Both directions of each triple, if the user or the file's header says it is undirected."""
+    is_undirected = graph.undirected if options.undirected is None else options.undirected
+    return graph.mirrored() if is_undirected else graph
+
+
+def read_flat(source: Any, options: DataOptions) -> FlatGraph:
+    """The rows as they are listed, with repeats merged."""
+    source = unwrapped(source)
     if isinstance(source, FlatGraph):
         return source
     if isinstance(source, str | Path):
@@ -42,7 +54,8 @@ def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
             raise unknown("split", name, SPLITS)
         graph = _from_rows(source, options)
     elif hasattr(source, "canonical_etypes"):
-        from dglwa.graph.convert import edge_feature, flatten
+        from dglwa.graph.convert import flatten
+        from dglwa.graph.edges import edge_feature
 
         if (
             options.weight_column not in (None, "none")
@@ -58,7 +71,7 @@ def load_flat(source: Any, options: DataOptions | None = None) -> FlatGraph:
         merged, place = triples.merged(graph.schema, options.merge)
         graph = graph.with_splits(**{name: merged})
         if name == "train" and place is not None and options.merge == "mean":
-            graph = replace(graph, repeats=triples[np.bincount(place)[place] > 1])
+            graph = replace(graph, repeats=triples.differing_repeats(place))
         where = f" in {name}" if graph.is_split else ""
         if len(merged) < len(triples):
             graph = graph.noting(
@@ -119,13 +132,15 @@ def _from_rows(sources: dict[str, Any], options: DataOptions) -> FlatGraph:
         for i, name in enumerate(parts)
     }
     notes = dict.fromkeys(f"Read as: {rows.note}." for rows in parts.values())
-    undirected = "" in parts and parts[""].unordered
+    undirected = len(parts) == 1 and next(iter(parts.values())).unordered
     del parts
     pa.default_memory_pool().release_unused()
-    if "" in triples:
-        return replace(FlatGraph.whole(schema, triples[""]), undirected=undirected).noting(*notes)
-    splits = [triples.get(name, triples["train"][:0]) for name in SPLITS]
-    return FlatGraph(schema, *splits, is_split=len(triples) > 1).noting(*notes)  # type: ignore[misc, arg-type]
+    if len(triples) == 1:
+        graph = FlatGraph.whole(schema, *triples.values())
+    else:
+        train, valid, test = (triples.get(name, triples["train"][:0]) for name in SPLITS)
+        graph = FlatGraph(schema, train, valid, test)
+    return replace(graph, undirected=undirected).noting(*notes)
 
 
 def _encode(parts: list[Rows], *roles: str) -> tuple[pa.Array, list[np.ndarray]]:

@@ -31,8 +31,9 @@ class DataOptions(Settings):
         "mean", "The weight of a triple that repeats within a split."
     )
     scaling: Literal["auto", "max", "minmax", "log", "none"] = setting(
-        "auto", "`auto` divides by the training maximum if that is above 1."
+        "auto", "For each relation. `auto` leaves weights within 0 to 1 as they are."
     )
+    seed: int = setting(0, "Fixes the split.", ge=0, lt=2**32)
     valid: float = setting(0.1, "The share held out for validation.", ge=0, lt=0.5)
     test: float = setting(0.1, "The share held out for testing.", ge=0, lt=0.5)
     max_held_out: int = setting(20_000, "The most triples that a split made here holds out.", ge=1)

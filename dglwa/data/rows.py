@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa.errors import InputError
+from dglwa.graph.triples import as_weights
 
 ONE_RELATION = "linked_to"  # the relation of a file that names none
 
@@ -45,12 +46,19 @@ class Rows:
     def weights(self, decimal: str | None) -> np.ndarray | None:
         if (column := self.columns.get("weight")) is None:
             return None
+        text = None
         if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            column = self._parse(column.cast(pa.string()), decimal)
-        column = column.cast(pa.float32(), safe=False)
-        fine = pc.and_(pc.is_finite(column), pc.greater_equal(column, 0)).fill_null(False)
+            text = column.cast(pa.string())
+            column = self._parse(text, decimal)
+        column = column.cast(pa.float64(), safe=False)
+        fine = pc.and_(pc.less(column, 3e38), pc.greater_equal(column, 0)).fill_null(False)
         self.refuse(pc.invert(fine), "weight", "is not a number from 0 to 3e38.")
-        return np.abs(column.to_numpy())  # -0 is 0
+        weights = np.abs(column.to_numpy())  # -0 is 0
+        if text is not None and not weights.all():
+            # A number such as 1e-400 is below the range of any float, and yet it is not 0.
+            is_positive = np.asarray(pc.match_substring_regex(text, r"^[^eE]*[1-9]"))
+            weights[is_positive & (weights == 0)] = np.finfo(float).tiny
+        return as_weights(weights)
 
     def _parse(self, text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
         commas, points = (pc.match_substring(text, mark) for mark in ",.")

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from dglwa.data.load import load_flat
+from dglwa.data.load import read_flat
 from dglwa.data.options import DataOptions
 from dglwa.data.scaling import Scaling
 from dglwa.graph.leakage import leaks, unseen
-from dglwa.graph.triples import FlatGraph
+from dglwa.graph.triples import FlatGraph, as_weights
 from dglwa.kernels.search import locate
 
 
 def plain(value: Any) -> float:
-    """A float32 as the short decimal that the user wrote."""
-    return float(str(np.float32(value)))
+    """A weight as the short decimal that the user wrote."""
+    return float(str(as_weights(value)))
 
 
 def summarise(graph: FlatGraph) -> dict[str, Any]:
@@ -61,5 +61,6 @@ def summarise(graph: FlatGraph) -> dict[str, Any]:
 def inspect(source: Any, **options: Any) -> dict[str, Any]:
     """How data is read, with its statistics and, if it comes split, its leakage."""
     parsed = DataOptions.parse(options)
-    graph = load_flat(source, parsed)
-    return summarise(graph.noting(str(Scaling.fit(graph.train.weight, parsed.scaling))))
+    graph = read_flat(source, parsed).with_non_links_apart()
+    scaling = Scaling.fit(graph.train, graph.schema.num_relations, parsed.scaling)
+    return summarise(graph.noting(scaling.describe(graph.schema.relations)))

@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from dglwa.arrays import check_floats
 from dglwa.evaluation.weight_features import Folds, WeightStatistics
 from dglwa.graph.triples import Triples
 from dglwa.kernels.lookalikes import WIDTH
 from dglwa.nn.model import Model
 
 _AXES = 4  # principal components of each end that the trees see directly
+NUM_FEATURES = 49 + 2 * _AXES
 _SMALL_GRAPH = 2_000_000  # above this, statistics are gathered only for the entities asked about
 
 
@@ -22,6 +24,11 @@ def principal_axes(model: Model, rng: np.random.Generator) -> dict[str, np.ndarr
     axes = torch.linalg.eigh(covariance).eigenvectors.T.flip(0)[:WIDTH]
     axes = torch.nn.functional.pad(axes, (0, 0, 0, WIDTH - len(axes)))
     return {"axes": axes.float().numpy(), "centre": some.mean(0).float().numpy()}
+
+
+def check_axes(arrays: dict[str, np.ndarray], model: Model) -> None:
+    check_floats("the axes", arrays["axes"], WIDTH, model.scorer.in_feats)
+    check_floats("the centre", arrays["centre"], model.scorer.in_feats)
 
 
 @dataclass

@@ -18,16 +18,17 @@ BANDS = 5
 
 
 class LinkPrediction:
-    """Held-out triples, ready to be ranked by any model. `g` holds g(w) for each."""
+    """Held-out triples, ready to be ranked by any model. Each has a `scaled` w and a `g`."""
 
     def __init__(
         self,
         graph: FlatGraph,
         triples: Triples,
+        scaled: np.ndarray,
         g: np.ndarray,
         candidates: np.ndarray | None = None,
     ) -> None:
-        self.graph, self.triples, self.g = graph, triples, g
+        self.graph, self.triples, self.scaled, self.g = graph, triples, scaled, g
         anchor, directed, self.answer = triples.queries(graph.schema)
         self.queries = QueryGraph(graph.schema, anchor, directed, candidates)
         self.known = Adjacency(graph.schema, graph.everything(), anchor)
@@ -36,12 +37,12 @@ class LinkPrediction:
         return rank(model, self.queries, self.answer, self.known, bonus)
 
     def both(self, ranks: np.ndarray, rows: Any = slice(None)) -> dict[str, Any]:
-        weight, g = (np.tile(column[rows], 2) for column in (self.triples.weight, self.g))
+        weight, g = (np.tile(column[rows], 2) for column in (self.scaled, self.g))
         return rank_metrics(ranks.reshape(2, -1)[:, rows].ravel(), weight, g)
 
     def sides(self, ranks: np.ndarray, rows: Any = slice(None)) -> dict[str, Any]:
         tail, head = (
-            rank_metrics(side[rows], self.triples.weight[rows], self.g[rows])
+            rank_metrics(side[rows], self.scaled[rows], self.g[rows])
             for side in ranks.reshape(2, -1)
         )
         return {"head": head, "tail": tail, "both": self.both(ranks, rows)}
@@ -67,7 +68,7 @@ class LinkPrediction:
         return report
 
     def _groups(self, ranks: np.ndarray, group: np.ndarray) -> list[dict[str, Any]]:
-        twice = (np.tile(column, 2) for column in (self.triples.weight, self.g))
+        twice = (np.tile(column, 2) for column in (self.scaled, self.g))
         rows = rank_metrics_by(np.tile(group, 2), ranks, *twice)
         sizes = np.bincount(group).tolist()
         return [{"triples": size} | row for size, row in zip(sizes, rows, strict=True)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from dglwa.evaluation.blend import MOST_QUERIES
 from dglwa.evaluation.closeness import closeness
-from dglwa.evaluation.describer import Describer
+from dglwa.evaluation.describer import NUM_FEATURES, Describer
 from dglwa.evaluation.ranking import best_answers
 from dglwa.evaluation.scanning import Bonus, in_parts
 from dglwa.evaluation.trees import export_forest, run_forest
@@ -18,6 +18,7 @@ from dglwa.kernels.search import Lists
 from dglwa.rules.index import JoinIndex
 
 SHORTLIST = 40
+NUM_RERANKER_FEATURES = 14 + NUM_FEATURES + 12
 HALVES = 2  # a query is served by the trees that saw no query about its anchor
 _SURE = 16.0  # the largest log-odds
 _FEWEST_FOUND = 200  # validation answers in each half's shortlists

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dglwa.arrays import check_floats, check_indices, require
 from dglwa.kernels.forest import ABREAST, Forest, add_forest
 from dglwa.kernels.threads import spread, thread_count
 
@@ -26,6 +27,20 @@ def export_forest(trees: Any) -> dict[str, np.ndarray]:
     return Forest(
         unsigned[0], depths, unsigned[1], nodes["num_threshold"].copy(), unsigned[2], value
     )._asdict()
+
+
+def check_forest(arrays: dict[str, np.ndarray], num_features: int) -> None:
+    forest = Forest(**{name: arrays[name] for name in Forest._fields})
+    nodes = len(forest.value)
+    shapes = forest.feature.shape, forest.children.shape, forest.depths.shape
+    require(
+        shapes == ((nodes,), (nodes, 2), (forest.roots.size,)), "the trees' arrays differ in size"
+    )
+    check_floats("the trees' thresholds", forest.threshold, nodes)
+    check_floats("the trees' values", forest.value, nodes)
+    check_indices("a tree's feature", forest.feature, num_features)
+    for name in ("roots", "children", "depths"):
+        check_indices(f"one of the trees' {name}", arrays[name], nodes)
 
 
 def run_forest(arrays: dict[str, np.ndarray], features: np.ndarray) -> np.ndarray:

@@ -120,11 +120,6 @@ class WeightStatistics:
         )
         return out
 
-    def known_weights(self, asked: Triples) -> tuple[np.ndarray, np.ndarray]:
-        """Which triples are among the rows, and their mean weights there."""
-        count, summed, _ = self.groups["triple"][asked.keys(self.schema)]
-        return count > 0, summed / np.maximum(count, 1)
-
 
 def _describe(sums: np.ndarray) -> list[np.ndarray]:
     """Count, mean and deviation. Rounded, or what a subtraction leaves could betray the fold."""

@@ -25,6 +25,7 @@ class Schema:
     node_types: list[str]
     offsets: list[int]  # type i holds the ids from offsets[i] up to offsets[i + 1]
     edge_types: list[tuple[str, str, str]]
+    is_homogeneous: bool = False  # whether DGL holds all types as one, told apart by a feature
 
     @classmethod
     def untyped(cls, entities: pa.Array, relations: Sequence[str]) -> "Schema":
@@ -56,6 +57,17 @@ class Schema:
         """The node type that answers each directed relation."""
         number = {name: i for i, name in enumerate(self.node_types)}
         return np.array([number[t[side]] for side in (2, 0) for t in self.edge_types], np.int32)
+
+    def id_range(self, node_type: str) -> slice:
+        place = self.node_types.index(node_type)
+        return slice(self.offsets[place], self.offsets[place + 1])
+
+    def bare_labels(self, node_type: str) -> pa.Array:
+        """One type's labels, without the `type:` that they have where types share a label."""
+        labels, prefix = self.entities[self.id_range(node_type)], f"{node_type}:"
+        if len(self.node_types) > 1 and pc.all(pc.starts_with(labels, prefix)).as_py():
+            return pc.utf8_slice_codeunits(labels, len(prefix))
+        return labels
 
     def answer_range(self, directed: Any) -> tuple[Any, Any]:
         offsets = np.array(self.offsets, np.int32)

@@ -1,15 +1,26 @@
 """The flat view of a graph: one row for each edge."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
 from dglwa.kernels.search import locate
 
 SPLITS = ("train", "valid", "test")
+
+
+def as_weights(values: Any) -> np.ndarray:
+    """32-bit floats, unless some value is too small or too large for those, as p-values can be."""
+    values, limits = np.asarray(values), np.finfo(np.float32)
+    fits = (
+        values.dtype != np.float64
+        or not (((values > 0) & (values < limits.tiny)) | (values > limits.max)).any()
+    )
+    return np.require(values, np.float32 if fits else np.float64, ["C", "W"])
 
 
 @dataclass(frozen=True)
@@ -17,13 +28,13 @@ class Triples:
     head: np.ndarray  # int32
     relation: np.ndarray  # int32
     tail: np.ndarray  # int32
-    weight: np.ndarray  # float32, on the user's own scale
+    weight: np.ndarray  # see `as_weights`
 
     @classmethod
     def of(cls, head: Any, relation: Any, tail: Any, weight: Any = None) -> "Triples":
         ids = [np.require(x, np.int32, ["C", "W"]) for x in (head, relation, tail)]
         weight = np.ones(len(ids[0]), np.float32) if weight is None else weight
-        return cls(ids[0], ids[1], ids[2], np.require(weight, np.float32, ["C", "W"]))
+        return cls(ids[0], ids[1], ids[2], as_weights(weight))
 
     @classmethod
     def join(cls, parts: Iterable["Triples"]) -> "Triples":
@@ -90,6 +101,14 @@ class Triples:
         place[rows] = place[first][group]
         return replace(self, weight=weight)[keep], place
 
+    def differing_repeats(self, place: np.ndarray) -> "Triples | None":
+        """Given `merged`'s places: each distinct row of the triples that have several weights."""
+        rows = np.flatnonzero(np.bincount(place)[place] > 1)
+        order = rows[np.lexsort((self.weight[rows], place[rows]))]
+        is_new = np.append(True, (np.diff(place[order]) != 0) | (np.diff(self.weight[order]) != 0))
+        rows = np.sort(order[is_new])
+        return self[rows[np.bincount(place[rows])[place[rows]] > 1]] or None
+
 
 @dataclass(frozen=True)
 class FlatGraph:
@@ -104,6 +123,7 @@ class FlatGraph:
     features: np.ndarray | None = None  # (entities, any width), for encoders
     repeats: Triples | None = None  # the rows behind each triple whose weight is their mean
     undirected: bool = False  # as the file's header suggests
+    non_links: dict[str, Triples] = field(default_factory=dict)  # by split: the rows of weight 0
 
     @classmethod
     def whole(cls, schema: Schema, triples: Triples) -> "FlatGraph":
@@ -115,6 +135,45 @@ class FlatGraph:
 
     def everything(self) -> Triples:
         return Triples.join(self.splits.values()) if self.is_split else self.train
+
+    def listed(self) -> Triples:
+        """All that the data says anything of: its facts, and its known non-links."""
+        everything = self.everything()
+        return (
+            Triples.join([everything, *self.non_links.values()]) if self.non_links else everything
+        )
+
+    def with_non_links_apart(self) -> "FlatGraph":
+        """A weight of 0 says that there is no link, so such rows leave the splits."""
+        non_links = {
+            name: part[part.weight == 0]
+            for name, part in self.splits.items()
+            if not part.weight.all()
+        }
+        if not non_links:
+            return self
+        facts = {name: part[part.weight > 0] for name, part in self.splits.items()}
+        if not len(facts["train"]):
+            raise InputError("Every training weight is 0, which says that there is no link.")
+        return self.with_splits(**facts, non_links=non_links).noting(
+            f"{sum(map(len, non_links.values())):,} rows of weight 0 are known non-links: they "
+            "are never taken as true, and serve as negatives."
+        )
+
+    def mirrored(self) -> "FlatGraph":
+        """With each missing reverse, in the split of its triple."""
+        schema, splits = self.schema, {}
+        known = np.sort(self.everything().keys(schema))
+        joins_one_type = np.equal(*schema.answer_types.reshape(2, -1))
+        for name, part in self.splits.items():
+            reverse = part[joins_one_type[part.relation]].reversed()
+            splits[name] = Triples.join([part, reverse[locate(known, reverse.keys(schema)) < 0]])
+        if not (added := sum(map(len, splits.values())) - len(known)):
+            return self
+        return self.with_splits(**splits).noting(
+            f"Taken as undirected, so {added:,} reversed triples were added. To keep the "
+            "directions, set data.undirected = false."
+        )
 
     def training_rows(self) -> Triples:
         """The training triples as they were read, with repeats apart."""

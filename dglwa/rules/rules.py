@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dglwa.arrays import check_indices, require
 from dglwa.files import replacing
 from dglwa.graph.schema import Schema
 from dglwa.kernels.links import PAIR
@@ -56,6 +57,19 @@ class Rules:
     schema: Schema
     table: np.ndarray
     num_triples: int
+
+    def to_array(self) -> np.ndarray:
+        return self.table.view(np.int64).reshape(len(self), len(FIELDS.descr))
+
+    @classmethod
+    def from_array(cls, schema: Schema, array: np.ndarray, num_triples: int) -> "Rules":
+        is_table = array.dtype == np.int64 and array.shape[1:] == (len(FIELDS.descr),)
+        require(is_table and array.min(initial=0) >= 0, "the rules are not a table of counts")
+        table = array.reshape(-1).view(FIELDS)
+        check_indices("a rule's head", table["head"], schema.num_relations)
+        check_indices("a rule's shape", table["shape"], 2)
+        check_indices("a rule's atom", np.append(table["p"], table["q"]), 2 * schema.num_relations)
+        return cls(schema, table, num_triples)
 
     def __len__(self) -> int:
         return len(self.table)

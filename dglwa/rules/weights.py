@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from dglwa.graph.convert import edge_feature, edges_of, set_edge_feature, training_edges
+from dglwa.graph.convert import edges_of
+from dglwa.graph.edges import edge_feature, set_edge_feature, with_reverse_features
 from dglwa.progress import counted, log
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.inference import build_inference_graph
@@ -42,8 +43,8 @@ def weigh_triples(
 
 def _training_index(graph: dgl.DGLGraph) -> tuple[JoinIndex, np.ndarray, np.ndarray]:
     """The index of the distinct training triples; the training edges; and each one's triple."""
-    schema, triples = edges_of(graph)
-    edges = np.flatnonzero(training_edges(graph))
+    listed = edges_of(graph)
+    schema, triples, edges = listed.schema, listed.triples, listed.training_facts
     distinct, place = triples[edges].merged(schema)
     return JoinIndex(schema, distinct), edges, np.arange(len(edges)) if place is None else place
 
@@ -91,13 +92,12 @@ class RuleWeights(dgl.transforms.BaseTransform):
 
     def __call__(self, graph: dgl.DGLGraph) -> dgl.DGLGraph:
         index, edges, place = _training_index(graph)
-        derived = np.ones(graph.num_edges(), np.float32)
+        name = "given_weight" if self.applied_to(graph) else "weight"
+        weighted = with_reverse_features(graph).clone()
+        given = edge_feature(weighted, name, missing=1)
+        given = np.ones(graph.num_edges(), np.float32) if given is None else given
+        derived = (given > 0).astype(np.float32)  # a non-link stays one
         derived[edges] = rule_weights(index, self.options)[0][place]
-        given = edge_feature(
-            graph, "given_weight" if self.applied_to(graph) else "weight", missing=1
-        )
-        given = np.ones_like(derived) if given is None else given
-        weighted = graph.clone()
         set_edge_feature(weighted, "given_weight", given)
         set_edge_feature(weighted, "rule_weight", derived)
         set_edge_feature(weighted, "weight", derived * given if self.product else derived.copy())
@@ -109,6 +109,7 @@ class RuleWeights(dgl.transforms.BaseTransform):
         """The transform that wrote this graph's weights, unless they have been changed since."""
         if not isinstance(graph, dgl.DGLGraph) or edge_feature(graph, "rule_weight") is None:
             return None
+        graph = with_reverse_features(graph)
         weight, derived, given = (
             edge_feature(graph, name, missing=1)
             for name in ("weight", "rule_weight", "given_weight")

@@ -1,13 +1,16 @@
 """Saves and restores training exactly."""
 
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa.arrays import Arrays, inside, require, under
 from dglwa.errors import InputError
-from dglwa.run.folder import Arrays, RunFolder, inside, under
+from dglwa.run.folder import RunFolder
+from dglwa.run.migrations import with_every_entity
 from dglwa.training.learner import Learner
 from dglwa.training.loop import State
 
@@ -42,12 +45,16 @@ def save_checkpoint(folder: RunFolder, learner: Learner, state: State) -> None:
 
 def load_checkpoint(folder: RunFolder, learner: Learner) -> State:
     arrays, facts = folder.read("checkpoint", learner.team)
-    for name, tensor in (learner.parameters() | learner.moments()).items():
-        if name not in arrays or arrays[name].shape != tensor.shape:
-            raise InputError(
-                f"The run {folder.path} is damaged: its checkpoint does not fit its settings, at "
-                f"{name}."
-            )
+    with folder.reading("checkpoint.safetensors"):
+        return _restore(learner, with_every_entity(arrays, len(learner.entities.values)), facts)
+
+
+def _restore(learner: Learner, arrays: Arrays, facts: dict[str, Any]) -> State:
+    live = learner.parameters() | learner.moments()
+    expected = live | (under("best", learner.parameters()) if inside("best", arrays) else {})
+    for name, tensor in expected.items():
+        require(name in arrays and arrays[name].shape == tensor.shape, f"{name} does not fit")
+    for name, tensor in live.items():
         tensor.copy_(torch.from_numpy(arrays.pop(name)))
     learner.step = facts["step"]
     best = {
@@ -55,6 +62,8 @@ def load_checkpoint(folder: RunFolder, learner: Learner) -> State:
         for name, array in inside("best", arrays).items()
     }
     state = State(**facts["state"], best=best)
+    is_in_order = state.epoch == len(state.history) + 1 and min(state.block, learner.step) >= 0
+    require(is_in_order, "its place in training is out of range")
     state.loss /= learner.team.size
     if (
         facts["ranks"] != learner.team.size

@@ -1,6 +1,7 @@
 """All the settings of a run."""
 
-from typing import Literal
+import json
+from typing import Any, Literal
 
 import yaml
 from pydantic import Field
@@ -8,8 +9,20 @@ from pydantic import Field
 from dglwa.data.options import DataOptions
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.rules.options import RuleOptions
-from dglwa.settings import setting
+from dglwa.settings import dotted, setting
 from dglwa.training.options import TrainingOptions
+
+# When a run is resumed. They change no parameter that has been trained.
+MAY_CHANGE = (
+    "epochs",
+    "patience",
+    "device",
+    "checkpoint_seconds",
+    "blend",
+    "rerank",
+    "calibrate",
+    "estimate_weights",
+)
 
 
 class Config(TrainingOptions):
@@ -26,6 +39,10 @@ class Config(TrainingOptions):
     data: DataOptions = Field(default_factory=DataOptions)
     rules: RuleOptions = Field(default_factory=RuleOptions)
     evaluation: EvaluationOptions = Field(default_factory=EvaluationOptions)
+
+    def fixed(self) -> dict[str, Any]:
+        """The settings that a run keeps for good, by dotted name, as JSON holds them."""
+        return dotted(json.loads(self.model_dump_json(exclude=set(MAY_CHANGE))))
 
     def to_yaml(self) -> str:
         return yaml.dump(

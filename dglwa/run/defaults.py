@@ -41,7 +41,9 @@ class _Chooser:
         self.config, self.graph, self.size = asked, graph, len(graph.train)
         self.scorer = sample_scorer(asked)
         self.is_dot = isinstance(self.scorer.comparator, Dot)
-        self.weights = Scaling.fit(graph.train.weight, asked.data.scaling)(graph.train.weight)
+        self.weights = Scaling.fit(graph.train, graph.schema.num_relations, asked.data.scaling)(
+            graph.train
+        )
 
     def default(self, **choices: Any) -> None:
         self.config = Config.parse(choices | self.config.model_dump(exclude_unset=True))

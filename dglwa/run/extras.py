@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dglwa.arrays import under
 from dglwa.evaluation.blend import fit_blend
 from dglwa.evaluation.calibration import fit_curve
 from dglwa.evaluation.describer import principal_axes
@@ -12,8 +13,7 @@ from dglwa.progress import counted, log
 from dglwa.rules.counting import TooMuchWork
 from dglwa.rules.mining import find_rules
 from dglwa.run import tasks
-from dglwa.run.folder import under
-from dglwa.run.trained import Trained, rules_as_array
+from dglwa.run.trained import Trained
 
 # Mining that nobody asked for gets a smaller allowance than mining that somebody did.
 _UNASKED_STEPS = 3e9
@@ -32,9 +32,9 @@ def fit_extras(run: Trained, ranked: Ranked) -> None:
                 run.arrays[f"curve.{kind}.{side}"] = fit_curve(values[:, 0], values[:, 1:].ravel())
     if calibrated := run.curves(rules=False):
         judged += ["tc", "calibration"]
-    if config.estimate_weights and run.scaling.low < run.scaling.high:
+    if config.estimate_weights and run.has_weights:
         log.info("Fitting the weight regressor.")
-        regressor = WeightRegressor.fit(run.model, run.scaled_rows, config.seed)
+        regressor = WeightRegressor.fit(run.model, run.scaled_rows, run.flat.valid, config.seed)
         run.arrays |= under("regressor", regressor.arrays)
         if calibrated or not config.evaluation.with_false:
             judged.append("weight")
@@ -95,6 +95,6 @@ def _mine(run: Trained) -> None:
                     "mine it."
                 )
             options = options.model_copy(update={"max_steps": _UNASKED_STEPS})
-        run.arrays["rules"] = rules_as_array(find_rules(run.index, options))
+        run.arrays["rules"] = find_rules(run.index, options).to_array()
     except TooMuchWork as refusal:
         _notify(run, f"This run has no rules. {refusal}")

@@ -49,7 +49,7 @@ def conclude(
         )
     if config.encoder:
         arrays["encoded"] = model.entities.cpu().numpy()
-    run = Run(config, setup.flat, setup.scaling, model, arrays, facts)
+    run = Run(config, setup.flat, setup.scaling, model, arrays, facts, setup.seen)
     fit_extras(run, ranked)
     if folder:
         run.write_results(folder)

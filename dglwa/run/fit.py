@@ -13,6 +13,7 @@ from dglwa.errors import InputError
 from dglwa.progress import counted, log
 from dglwa.run import prepare
 from dglwa.run.checkpoint import load_checkpoint, save_checkpoint
+from dglwa.run.config import Config
 from dglwa.run.finish import conclude
 from dglwa.run.folder import RunFolder
 from dglwa.run.prepare import Setup
@@ -31,7 +32,7 @@ def fit(
     source: Any,
     out: str | Path | None = None,
     *,
-    config: str | Path | Mapping[str, Any] | None = None,
+    config: str | Path | Mapping[str, Any] | Config | None = None,
     resume: bool = False,
     **settings: Any,
 ) -> Run:
@@ -45,7 +46,7 @@ def fit(
     out
         A folder for the run and its checkpoints. By default nothing is written.
     config
-        A YAML file, or a dict, of settings.
+        A YAML file of settings, a dict of them, or a run's `config`.
     resume
         Continue the run in `out`, up to `epochs` in all.
     settings
@@ -70,6 +71,8 @@ def execute(
     """The run, unless another rank or only the disk holds it whole; and its metrics."""
     source = unwrapped(source)
     from_file = read_yaml(config) if isinstance(config, str | Path) else config or {}
+    if isinstance(config, Config):
+        from_file = config.model_dump(exclude_unset=True)
     settings = merge(prepare.implied_by(source), from_file, settings)
     module = settings["encoder"] if isinstance(settings.get("encoder"), nn.Module) else None
     for key in {"model", "loss", "encoder"} & settings.keys():
@@ -88,7 +91,7 @@ def execute(
         resuming = team.any(bool(folder and resume and folder.has("checkpoint")))[0]
         if folder and resume and not resuming and folder.has("graph"):
             # It was stopped before its first checkpoint, and starts over as it was set up.
-            settings = merge(read_yaml(folder.path / "config.yaml"), settings)
+            settings = merge(folder.read_config().model_dump(), settings)
         setup = (
             prepare.resume(folder, source, settings, team)
             if folder and resuming
@@ -116,7 +119,7 @@ def train_setup(
     """A learner with its best parameters, and the facts of its training."""
     config, graph = setup.config, setup.training_graph()
     sampler, learner = (
-        Sampler(graph.schema, graph.train, config, team),
+        Sampler(graph.schema, graph.train, config, team, graph.non_links.get("train")),
         Learner(graph, config, team, encoder),
     )
     if setup.earlier:
@@ -129,9 +132,9 @@ def train_setup(
             )
         log.info("Resuming after %s.", counted(state.epoch - 1, "epoch"))
     if folder and team.rank == 0 and resuming:
-        folder.write_config(config)
+        folder.write_settings(setup)
     elif folder and team.rank == 0:
-        folder.write_start(config, setup.flat, setup.scaling, setup.arrays, setup.facts)
+        folder.write_start(setup)
 
     validate, steps = None, learner.step
     if len(valid := evaluated(setup.flat, config, "valid")):

@@ -1,35 +1,46 @@
 """The run folder. Every file is replaced whole or not at all, and none holds code."""
 
 import json
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 import dglwa
+from dglwa.arrays import Arrays, check_floats, checksum, require
 from dglwa.data.scaling import Scaling
 from dglwa.errors import InputError
 from dglwa.files import replacing, write_text
-from dglwa.graph.schema import Schema
-from dglwa.graph.triples import SPLITS, FlatGraph, Triples
+from dglwa.graph.seen import SeenTriples
+from dglwa.graph.triples import FlatGraph
+from dglwa.rules.rules import Rules
+from dglwa.run import migrations
 from dglwa.run.config import Config
+from dglwa.run.graph_file import pack_graph, unpack_graph
 from dglwa.settings import read_yaml
 from dglwa.training.team import ALONE, Team
 
-FORMAT = 3
-_COLUMNS = ("head", "relation", "tail", "weight")
+FORMAT = 4
 
-Arrays = dict[str, np.ndarray]
+
+@dataclass
+class Start:
+    """All that stays fixed through training."""
+
+    config: Config
+    flat: FlatGraph
+    scaling: Scaling
+    seen: SeenTriples  # by the runs that this one starts from
+    arrays: Arrays = field(default_factory=dict)  # `rules`, and any `train_weight` from them
+    fingerprint: int | None = None  # of the data as it was read
 
 
 @cache
@@ -38,31 +49,12 @@ def _versions() -> dict[str, str]:
     return {"dglwa": dglwa.__version__} | libraries
 
 
-def under(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
-    return {f"{prefix}.{name}": value for name, value in values.items()}
-
-
-def inside(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name.removeprefix(f"{prefix}."): v
-        for name, v in values.items()
-        if name.startswith(f"{prefix}.")
-    }
-
-
-def checksum(arrays: Arrays, text: str = "") -> int:
-    crc = zlib.crc32(text.encode())
-    for name, array in sorted(arrays.items()):
-        crc = zlib.crc32(
-            np.ascontiguousarray(array).data if array.size else b"",
-            zlib.crc32(f"{name}{array.shape}{array.dtype}".encode(), crc),
-        )
-    return crc
-
-
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
+        # What ties a model or a checkpoint to this run, known once its start is read or written.
+        self._origin: dict[str, Any] = {}
+        self._needs_origin = True
 
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.safetensors").exists()
@@ -86,105 +78,75 @@ class RunFolder:
             raise InputError(f"Another process is writing to {self.path}.") from None
         except OSError as error:
             raise InputError(f"{self.path} cannot be written: {error.strerror}.") from None
-        with lock:
-            if not resume and (self.has("checkpoint") or self.has("model")):
-                raise InputError(
-                    f"{self.path} already holds a run. Continue it with --resume, or choose "
-                    "another --out."
-                )
-            if self.has("model") and not self.has("checkpoint"):
-                raise InputError(
-                    f"{self.path} has no checkpoint to resume. Start a new run with --set "
-                    f"warm_start={self.path}."
-                )
-            for leftover in self.path.glob(".partial-*"):
-                leftover.unlink()
-            try:
+        try:
+            with lock:
+                self._check_free(resume)
+                for leftover in self.path.glob(".partial-*"):
+                    leftover.unlink()
                 yield
-            finally:
-                if (
-                    created and not (self.path / "run.json").exists()
-                ):  # it was refused: leave no trace
+        finally:
+            # A refused run leaves no trace. Windows cannot delete the lock while it is held.
+            if created and not (self.path / "run.json").exists():
+                with suppress(OSError):
                     (self.path / ".lock").unlink(missing_ok=True)
-                    with suppress(OSError):
-                        self.path.rmdir()
+                    self.path.rmdir()
 
-    def write_start(
-        self,
-        config: Config,
-        graph: FlatGraph,
-        scaling: Scaling,
-        arrays: Arrays,
-        facts: dict[str, Any],
-    ) -> None:
-        """What stays fixed through training. `arrays` and `facts` are kept with the graph."""
-        self.write_json(
-            "run.json", {"format": FORMAT, "versions": _versions(), "scaling": asdict(scaling)}
-        )
-        self.write_config(config)
-        schema, labels = graph.schema, graph.schema.entities.cast(pa.large_string())
-        bounds = np.frombuffer(labels.buffers()[1], np.int64)[labels.offset :][: len(labels) + 1]
-        arrays = arrays | {
-            "labels.bounds": bounds,
-            "labels.text": np.frombuffer(labels.buffers()[2], np.uint8)[: bounds[-1]],
-        }
-        for name, triples in (graph.splits | {"repeats": graph.repeats or graph.train[:0]}).items():
-            arrays |= under(name, dict(zip(_COLUMNS, triples.columns, strict=True)))
-        if graph.features is not None:
-            arrays["features"] = graph.features
-        types = {name: getattr(schema, name) for name in ("node_types", "offsets", "edge_types")}
-        self.write(
-            "graph", arrays, facts | types | {"notes": graph.notes, "scaling": asdict(scaling)}
-        )
+    def _check_free(self, resume: bool) -> None:
+        if not resume and (self.has("checkpoint") or self.has("model")):
+            raise InputError(
+                f"{self.path} already holds a run. Continue it with --resume, or choose "
+                "another --out."
+            )
+        if self.has("model") and not self.has("checkpoint"):
+            raise InputError(
+                f"{self.path} has no checkpoint to resume. Start a new run with --set "
+                f"warm_start={self.path}."
+            )
 
-    def read_start(self) -> tuple[Config, FlatGraph, Scaling, Arrays, dict[str, Any]]:
+    def write_start(self, start: Start) -> None:
+        self.write_settings(start)
+        arrays, header = pack_graph(start.flat, start.seen)
+        header |= {"format": FORMAT, "scaling": start.scaling.state(), "shards": []}
+        header["fingerprint"] = start.fingerprint
+        crc = self._write_file("graph", arrays | start.arrays, header)
+        self._origin = {"graph": crc, "settings": start.config.fixed()}
+
+    def write_settings(self, start: Start) -> None:
+        """Also marks the folder with this version's format, as it is about to hold that."""
+        marker = {"format": FORMAT, "versions": _versions(), "scaling": start.scaling.state()}
+        self.write_json("run.json", marker)
+        write_text(self.path / "config.yaml", start.config.to_yaml())
+
+    def read_start(self) -> Start:
+        config = self.read_config()
+        arrays, header, crc = self._read_file("graph")
+        with self.reading("graph.safetensors"):
+            flat, seen = unpack_graph(arrays, header)
+            stored = migrations.current_scaling(header["scaling"])
+            scaling = Scaling.from_state(stored, flat.schema.num_relations)
+            arrays = {name: arrays[name] for name in ("rules", "train_weight") if name in arrays}
+            if "rules" in arrays:
+                Rules.from_array(flat.schema, arrays["rules"], len(flat.train))
+            if "train_weight" in arrays:
+                check_floats("train_weight", arrays["train_weight"], len(flat.train))
+        self._origin = {"graph": crc, "settings": config.fixed()}
+        self._needs_origin = "format" in header
+        return Start(config, flat, scaling, seen, arrays, header.get("fingerprint"))
+
+    def read_config(self) -> Config:
         if not (self.path / "run.json").exists():
             raise InputError(f"{self.path} is not a run: it has no run.json.")
-        with self._reading("run.json"):
+        with self.reading("run.json"):
             found = json.loads((self.path / "run.json").read_bytes())["format"]
         if found not in range(1, FORMAT + 1):
             raise InputError(
                 f"{self.path} has format {found}, and this dglwa reads up to format {FORMAT}. "
                 "Upgrade dglwa."
             )
-        with self._reading("config.yaml"):
+        with self.reading("config.yaml"):
             values = read_yaml(self.path / "config.yaml")
-            if not values.keys() >= {"model", "dim", "evaluation"}:
-                raise ValueError("settings are missing")
-            if found == 1 and values["rules"]["max_steps"] == 5e10:  # how it wrote "not set"
-                values["rules"]["max_steps"] = None
-            config = Config.parse(values)
-        arrays, facts = self.read("graph")
-        with self._reading("graph.safetensors"):
-            bounds, text = arrays.pop("labels.bounds"), arrays.pop("labels.text")
-            labels = pa.LargeStringArray.from_buffers(
-                len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(text)
-            )
-            labels.validate(full=True)
-            schema = Schema(
-                labels.cast(pa.string()),
-                facts["node_types"],
-                facts["offsets"],
-                list(map(tuple, facts["edge_types"])),
-            )
-            train, valid, test, repeats = (
-                Triples.of(*(arrays.pop(f"{name}.{c}") for c in _COLUMNS))
-                for name in (*SPLITS, "repeats")
-            )
-            graph = FlatGraph(
-                schema,
-                train,
-                valid,
-                test,
-                True,
-                tuple(facts["notes"]),
-                arrays.pop("features", None),
-                repeats or None,
-            )
-        return config, graph, Scaling(**facts["scaling"]), arrays, facts
-
-    def write_config(self, config: Config) -> None:
-        write_text(self.path / "config.yaml", config.to_yaml())
+            require(values.keys() >= {"model", "dim", "evaluation"}, "settings are missing")
+            return Config.parse(migrations.current_settings(values, found))
 
     def write_json(self, name: str, values: Any) -> None:
         write_text(self.path / name, json.dumps(values, indent=1, ensure_ascii=False) + "\n")
@@ -203,7 +165,7 @@ class RunFolder:
             arrays = {key: array for key, array in arrays.items() if key not in own}
             team.any(False)
         if team.rank == 0:
-            self._write_file(name, arrays, facts | {"shards": shards})
+            self._write_file(name, arrays, facts | {"shards": shards, "origin": self._origin})
             for old in self.path.glob(f"{name}-*.safetensors"):
                 if old.stem not in shards:
                     old.unlink()
@@ -211,7 +173,9 @@ class RunFolder:
 
     def read(self, name: str, team: Team = ALONE) -> tuple[Arrays, dict[str, Any]]:
         """Entity tables come back as this rank's share, however many ranks wrote them."""
-        arrays, facts = self._read_file(name)
+        arrays, facts, _ = self._read_file(name)
+        with self.reading(f"{name}.safetensors"):
+            self._check_origin(facts.pop("origin", None))
         for key in arrays:
             if key.endswith("entities") and team.size > 1:
                 arrays[key] = arrays[key][team.rank :: team.size].copy()
@@ -230,36 +194,49 @@ class RunFolder:
                 arrays[key][places] = rows
         return arrays, facts
 
-    def _write_file(self, name: str, arrays: Arrays, facts: dict[str, Any]) -> None:
+    def _check_origin(self, origin: dict[str, Any] | None) -> None:
+        if origin is None:
+            require(not self._needs_origin, "it belongs to another run")
+            return
+        require(origin["graph"] == self._origin["graph"], "it belongs to another run")
+        for key, value in self._origin["settings"].items():
+            made_with = origin["settings"].get(key, value)
+            require(made_with == value, f"it has {key} = {made_with}, and config.yaml has {value}")
+
+    def _write_file(self, name: str, arrays: Arrays, facts: dict[str, Any]) -> int:
+        """Returns its checksum."""
         arrays, text = (
             {key: np.require(array, requirements="C") for key, array in arrays.items()},
             json.dumps(facts),
         )
+        crc = checksum(arrays, text)
         with replacing(self.path / f"{name}.safetensors") as temporary:
             temporary.touch()
             mode = temporary.stat().st_mode
             try:
-                save_file(arrays, temporary, {"dglwa": f"{checksum(arrays, text)} {text}"})
+                save_file(arrays, temporary, {"dglwa": f"{crc} {text}"})
             except SafetensorError as error:
                 raise OSError(str(error)) from None
             temporary.chmod(mode)  # safetensors makes its files private
+        return crc
 
-    def _read_file(self, name: str) -> tuple[Arrays, dict[str, Any]]:
+    def _read_file(self, name: str) -> tuple[Arrays, dict[str, Any], int]:
         with (
-            self._reading(f"{name}.safetensors"),
+            self.reading(f"{name}.safetensors"),
             safe_open(self.path / f"{name}.safetensors", "numpy") as file,
         ):
             crc, text = file.metadata()["dglwa"].split(" ", 1)
             arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
             if checksum(arrays, text) != int(crc):
                 raise ValueError("its checksum is wrong")
-            return arrays, json.loads(text)
+            return arrays, json.loads(text), int(crc)
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
+    def reading(self, name: str) -> Iterator[None]:
+        """Within it, any sign of damage is reported as that file's."""
         try:
             yield
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
             raise InputError(
                 f"The run {self.path} is damaged: {name} cannot be read ({error})."
             ) from None

@@ -35,7 +35,7 @@ class Predictor:
             **triples.labelled(schema),
             "score": scores,
             "probability": pa.nulls(len(scores), pa.float32()),
-            "weight": pa.nulls(len(scores), pa.float32()),
+            "weight": pa.nulls(len(scores), pa.from_numpy_dtype(run.flat.train.weight.dtype)),
         }
         if curves:
             tails, heads = (
@@ -48,9 +48,9 @@ class Predictor:
         if (
             self.options.weights
             and len(scores)
-            and (weights := run.estimated_weights(triples, look_up=True)) is not None
+            and (weights := run.shown_weights(triples)) is not None
         ):
-            columns["weight"] = run.scaling.restore(weights).astype(np.float32)
+            columns["weight"] = weights
         return pa.table(columns)
 
     def score(self, triples: Triples) -> Iterator[pa.Table]:
@@ -73,7 +73,7 @@ class Predictor:
             None if options.candidates is None else np.unique(schema.entity_ids(options.candidates))
         )
         everything = run.flat.everything()
-        known = None if options.include_known else Adjacency(schema, everything, anchor)
+        known = None if options.include_known else Adjacency(schema, run.flat.listed(), anchor)
         # Many scorers favour (a, r, a), so it is offered only for relations that have such triples.
         reflexive = np.isin(
             directed % schema.num_relations, everything.relation[everything.head == everything.tail]

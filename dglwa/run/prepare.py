@@ -4,55 +4,43 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import dgl
+import numpy as np
 
-from dglwa.data.load import load_flat
+from dglwa.arrays import checksum
+from dglwa.data.load import read_flat, with_reverses
 from dglwa.data.scaling import Scaling
-from dglwa.data.split import mirrored, split_graph
+from dglwa.data.split import split_graph
 from dglwa.errors import InputError
 from dglwa.evaluation.metrics import check_positive
+from dglwa.graph.seen import SeenTriples
 from dglwa.graph.triples import FlatGraph
 from dglwa.progress import log
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.mining import find_rules
 from dglwa.rules.weights import RuleWeights
 from dglwa.run.checks import check_combination
-from dglwa.run.config import Config
+from dglwa.run.config import MAY_CHANGE, Config
 from dglwa.run.defaults import with_defaults
-from dglwa.run.folder import Arrays, RunFolder, checksum
+from dglwa.run.folder import RunFolder, Start
 from dglwa.run.memory import check_memory
-from dglwa.run.restore import trained_on
+from dglwa.run.restore import seen_by
 from dglwa.run.run import load
-from dglwa.run.trained import Trained, rules_as_array, training_weights
-from dglwa.settings import dotted, merge
+from dglwa.run.trained import Trained, training_weights
+from dglwa.settings import merge
 from dglwa.training.team import Team
 
-_MAY_CHANGE = (
-    "epochs",
-    "patience",
-    "device",
-    "checkpoint_seconds",
-    "blend",
-    "rerank",
-    "calibrate",
-    "estimate_weights",
-)
 _INHERITED = ("model", "model_options", "dim", "reciprocal")
 
 
 @dataclass
-class Setup:
-    config: Config
-    flat: FlatGraph
-    scaling: Scaling
-    arrays: Arrays  # `rules`, and `train_weight` if it comes from them
-    facts: dict[str, Any]  # `fingerprint`, of the data as it was read
+class Setup(Start):
     earlier: Trained | None = None  # the run to start from
 
     def training_graph(self) -> FlatGraph:
         weight = (
             self.arrays["train_weight"]
             if "train_weight" in self.arrays
-            else self.scaling(self.flat.train.weight)
+            else self.scaling(self.flat.train)
         )
         return replace(self.flat, train=replace(self.flat.train, weight=weight))
 
@@ -70,9 +58,11 @@ def implied_by(data: Any) -> dict[str, Any]:
 
 
 def fingerprint(flat: FlatGraph) -> int:
-    return checksum(
-        {f"{name}{i}": c for name, part in flat.splits.items() for i, c in enumerate(part.columns)}
-    )
+    columns: dict[str, np.ndarray] = {}
+    for name, part in flat.splits.items():
+        rounded = *part.columns[:3], part.weight.astype(np.float32, copy=False)
+        columns |= {f"{name}{i}": column for i, column in enumerate(rounded)}
+    return checksum(columns)
 
 
 def _check(config: Config, flat: FlatGraph, team: Team) -> None:
@@ -102,66 +92,63 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
             data.num_edges(),
             team,
         )
-    whole = load_flat(data, asked.data)
+    flat, options = read_flat(data, asked.data), asked.data
+    as_read = fingerprint(flat)
+    seen = seen_by(earlier) if earlier else SeenTriples()
     flat = split_graph(
-        whole, asked.data, asked.seed, trained_on(earlier, whole.schema) if earlier else None
+        with_reverses(flat, options).with_non_links_apart(),
+        **options.model_dump(include={"seed", "valid", "test", "max_held_out", "relations"}),
+        seen=seen or None,
     )
-    flat = mirrored(flat, asked.data)
-    facts, scaling = (
-        {"fingerprint": fingerprint(whole)},
-        Scaling.fit(flat.train.weight, asked.data.scaling),
-    )
-    del whole
+    scaling = Scaling.fit(flat.train, flat.schema.num_relations, options.scaling)
     for note in flat.notes:
         log.info(note)
     config, schema = with_defaults(asked, flat), flat.schema
     _check(config, flat, team)
     for triples in (flat.valid, flat.test):  # a fault here must not wait for the end of training
         if len(triples):
-            check_positive(config.evaluation.g(scaling.bounded(triples.weight)))
+            check_positive(config.evaluation.g(scaling(triples)))
     schema.entity_ids(config.evaluation.candidates)
 
-    setup = Setup(config, flat, scaling, {}, facts, earlier)
+    setup = Setup(config, flat, scaling, seen, {}, as_read, earlier)
     weight, rules = training_weights(flat, scaling, config)
     if rules is not None:
-        setup.arrays = {"rules": rules_as_array(rules), "train_weight": weight}
+        setup.arrays = {"rules": rules.to_array(), "train_weight": weight}
     elif config.rules.file:
-        setup.arrays = {
-            "rules": rules_as_array(find_rules(JoinIndex(schema, flat.train), config.rules))
-        }
+        setup.arrays = {"rules": find_rules(JoinIndex(schema, flat.train), config.rules).to_array()}
     config.check_weights(weight)
     return setup
 
 
 def resume(folder: RunFolder, data: Any, settings: dict[str, Any], team: Team) -> Setup:
-    stored, flat, scaling, arrays, facts = folder.read_start()
-    config = Config.parse(merge(stored.model_dump(), settings))
-    before, after = dotted(stored.model_dump()), dotted(config.model_dump())
+    start = folder.read_start()
+    config = Config.parse(merge(start.config.model_dump(), settings))
+    before, after = start.config.fixed(), config.fixed()
     for key in sorted(after):
-        if after[key] != before.get(key) and key not in _MAY_CHANGE:
+        if after[key] != before.get(key):
             raise InputError(
                 f"{folder.path} was started with {key} = {before.get(key)}, so it cannot resume "
                 f"with {after[key]}. "
-                f"Only these may change: {', '.join(_MAY_CHANGE)}."
+                f"Only these may change: {', '.join(MAY_CHANGE)}."
             )
-    _check(config, flat, team)
-    if data is not None and fingerprint(load_flat(data, config.data)) != facts["fingerprint"]:
+    _check(config, start.flat, team)
+    if data is not None and fingerprint(read_flat(data, config.data)) != start.fingerprint:
         raise InputError(
             f"{folder.path} was started on other data. To carry its vectors over, train to a new "
             f"--out with --set warm_start={folder.path}."
         )
-    return Setup(config, flat, scaling, arrays, facts)
+    return Setup(config, start.flat, start.scaling, start.seen, start.arrays, start.fingerprint)
 
 
 def weight_notices(setup: Setup) -> list[str]:
     """How the run uses the weights."""
-    config, weighted = setup.config, setup.scaling.low < setup.scaling.high
+    config, weight = setup.config, setup.flat.train.weight
+    scaled = setup.scaling.describe(setup.flat.schema.relations)
     source = {
-        "given": str(setup.scaling) if weighted else "The graph's weights are all equal.",
+        "given": scaled if weight.min() < weight.max() else "The graph's weights are all equal.",
         "rules": f"Training weights come from the graph's rules, by {config.rules.measure}.",
         "product": (
-            f"{setup.scaling} They are multiplied by rule-supported weights "
-            f"({config.rules.measure})."
+            f"{scaled} They are multiplied by rule-supported weights ({config.rules.measure})."
         ),
     }
     notices = [f"{source[config.weights]} {config.describe_weighting()}"]

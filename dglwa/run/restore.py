@@ -5,18 +5,18 @@ from typing import TypeVar
 
 import dgl
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from torch import nn
 
+from dglwa.arrays import Arrays, inside
 from dglwa.data.load import load_flat
 from dglwa.errors import InputError
-from dglwa.graph.schema import Schema
-from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.graph.matching import match_entities, match_relations
+from dglwa.graph.seen import SeenTriples
+from dglwa.graph.triples import FlatGraph
 from dglwa.nn.model import Model
 from dglwa.progress import log
-from dglwa.run.folder import Arrays, inside
+from dglwa.run.folder import RunFolder
 from dglwa.run.trained import Trained, training_weights
 from dglwa.training.encoding import Encoding
 from dglwa.training.learner import Learner, build_modules
@@ -54,41 +54,50 @@ def encode_graph(
             'ndata["feat"] as wide as in training.'
         )
     relation = old.relation_ids(flat.schema.relations)
-    splits = {
-        name: replace(part, relation=relation[part.relation]) for name, part in flat.splits.items()
-    }
-    flat = replace(
-        flat, schema=replace(flat.schema, edge_types=old.edge_types), is_split=True, repeats=None
-    ).with_splits(**splits)
+    splits, non_links = (
+        {name: replace(part, relation=relation[part.relation]) for name, part in parts.items()}
+        for parts in (flat.splits, flat.non_links)
+    )
+    schema = replace(flat.schema, edge_types=old.edge_types)
+    flat = flat.with_splits(
+        **splits, schema=schema, is_split=True, repeats=None, non_links=non_links
+    )
     modules = build_modules(flat, run.config, encoder)
     for name, module in modules.items():
         restore(module, inside(name, run.arrays))
     weight = training_weights(flat, run.scaling, run.config)[0]
     scaled = replace(flat, train=replace(flat.train, weight=weight))
     device = run.model.entities.device
-    vectors = Encoding(scaled, modules.to(device), run.config).everything(
-        torch.empty(0, device=device)
-    )
-    return flat, Model(flat.schema, run.model.scorer, vectors)
+    encoding = Encoding(scaled, modules.to(device), run.config)
+    # A new entity of a type without features has no learned vector, only its neighbours.
+    table = torch.zeros(encoding.table_rows, run.model.scorer.in_feats)
+    if len(table) and len(learned := run.arrays["entities"]):
+        ids = match_entities(old, schema)
+        table[ids[ids >= 0]] = torch.from_numpy(learned[ids >= 0])
+    return flat, Model(flat.schema, run.model.scorer, encoding.everything(table.to(device)))
 
 
-def _new_ids(old: Schema, new: Schema) -> tuple[np.ndarray, np.ndarray]:
-    """The new id of each old entity and relation, or -1."""
-    pairs = ((old.entities, new.entities), (pa.array(old.relations), pa.array(new.relations)))
-    entities, relations = (np.array(pc.index_in(*pair).fill_null(-1)) for pair in pairs)
-    return entities, relations
-
-
-def trained_on(earlier: Trained, schema: Schema) -> Triples:
-    """An earlier run's training triples in a new graph's ids. Holding one out would leak."""
-    entities, relations = _new_ids(earlier.flat.schema, schema)
-    old = earlier.flat.train
-    moved = Triples.of(entities[old.head], relations[old.relation], entities[old.tail])
-    return moved[(moved.head >= 0) & (moved.relation >= 0) & (moved.tail >= 0)]
+def seen_by(earlier: Trained) -> SeenTriples:
+    """The training triples of a run, and of every run that it started from."""
+    seen, path, visited = earlier.seen, earlier.config.warm_start, set()
+    while not earlier.seen and path and path not in visited:  # up to format 3, only a path was kept
+        visited.add(path)
+        if not RunFolder(path).has("graph"):
+            log.warning(
+                "The earlier run started from %s, which is gone. Figures may be high.", path
+            )
+            break
+        ancestor = RunFolder(path).read_start()
+        seen, path = (
+            seen.adding(ancestor.flat.schema, ancestor.flat.train),
+            ancestor.config.warm_start,
+        )
+    return seen.adding(earlier.flat.schema, earlier.flat.train)
 
 
 def warm_start(learner: Learner, earlier: Trained) -> None:
-    entities, relations = _new_ids(earlier.flat.schema, learner.schema)
+    entities = match_entities(earlier.flat.schema, learner.schema)
+    relations = match_relations(earlier.flat.schema, learner.schema)
     if learner.options.reciprocal:
         relations = np.append(
             relations, np.where(relations < 0, -1, relations + learner.schema.num_relations)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
+from dglwa.arrays import inside, require
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import records
 from dglwa.errors import InputError, choose
@@ -20,7 +21,7 @@ from dglwa.nn.model import Model
 from dglwa.progress import counted
 from dglwa.run.explain import explain
 from dglwa.run.export import export
-from dglwa.run.folder import RunFolder, inside
+from dglwa.run.folder import RunFolder, Start
 from dglwa.run.inputs import only_relation, read_queries, read_triples
 from dglwa.run.options import PredictOptions
 from dglwa.run.predict import Predictor
@@ -59,7 +60,9 @@ class Run(Trained):
         """A copy of the entity vectors in node order, shaped for `g.ndata["h"] = ...`."""
         schema = self.flat.schema
         parts = self.model.entities.clone().split(np.diff(schema.offsets).tolist())
-        return parts[0] if len(parts) == 1 else dict(zip(schema.node_types, parts, strict=True))
+        if len(parts) == 1 or schema.is_homogeneous:
+            return torch.cat(parts)
+        return dict(zip(schema.node_types, parts, strict=True))
 
     def evaluate(
         self,
@@ -189,7 +192,7 @@ class Run(Trained):
         """Write a run folder. Only one that `fit(out=...)` wrote can be resumed."""
         folder = RunFolder(out)
         with folder.claimed(resume=False):
-            folder.write_start(self.config, self.flat, self.scaling, {}, {})
+            folder.write_start(Start(self.config, self.flat, self.scaling, self.seen))
             self.write_results(folder)
 
     def write_results(self, folder: RunFolder) -> None:
@@ -206,7 +209,8 @@ def load(path: str | Path, device: str = "auto", encoder: nn.Module | None = Non
     back; predicting does not need it.
     """
     folder = RunFolder(path)
-    config, flat, scaling, _, _ = folder.read_start()
+    start = folder.read_start()
+    config, flat = start.config, start.flat
     if not folder.has("model"):
         raise InputError(
             f"{path} has not finished training. Continue it with: dglwa train DATA --out {path} "
@@ -214,18 +218,15 @@ def load(path: str | Path, device: str = "auto", encoder: nn.Module | None = Non
         )
     arrays, facts = folder.read("model")
     with torch.random.fork_rng([]):
-        scorer = restore(build_scorer(flat.schema, config), inside("scorer", arrays))
-    entities = torch.from_numpy(arrays["encoded" if "encoded" in arrays else "entities"])
-    if entities.shape != (flat.schema.num_entities, scorer.in_feats):
-        raise InputError(f"The run {path} is damaged: its model does not fit its graph.")
+        scorer = build_scorer(flat.schema, config)
     where = resolve_device(device)
-    run = Run(
-        config,
-        flat,
-        scaling,
-        Model(flat.schema, scorer.to(where), entities.to(where)),
-        arrays,
-        facts,
-    )
+    with folder.reading("model.safetensors"):
+        restore(scorer, inside("scorer", arrays))
+        entities = torch.from_numpy(arrays["encoded" if "encoded" in arrays else "entities"])
+        fits = entities.shape == (flat.schema.num_entities, scorer.in_feats)
+        require(fits and entities.dtype == torch.float32, "its vectors do not fit the graph")
+        model = Model(flat.schema, scorer.to(where), entities.to(where))
+        run = Run(config, flat, start.scaling, model, arrays, facts, start.seen)
+        run.check_arrays()
     run.encoder = None if encoder is None else restore(encoder, inside("encoder", arrays))
     return run

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from dglwa.data.load import load_flat, unwrapped
+from dglwa.data.load import read_flat, unwrapped
 from dglwa.errors import InputError
 from dglwa.files import write_text
 from dglwa.progress import log
@@ -64,7 +64,7 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
     source = unwrapped(source)
     base = merge(implied_by(source), options.base)
     check_space(options, base)
-    flat = load_flat(source, Config.parse(base).data)
+    flat = read_flat(source, Config.parse(base).data)
     study = _open_study(options, out, fingerprint(flat))
     lists = [range(len(values)) for values in options.space.values() if isinstance(values, list)]
     total = (

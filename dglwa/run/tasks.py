@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from dglwa.arrays import inside
 from dglwa.errors import InputError
 from dglwa.evaluation.calibration import probability, reliability
 from dglwa.evaluation.classification import Scored, by_relation, classify
@@ -16,7 +17,6 @@ from dglwa.evaluation.ranking import rank
 from dglwa.graph.negatives import QueryGraph, corrupt, corrupted
 from dglwa.graph.triples import SPLITS, Triples
 from dglwa.objectives.loss import LOSSES
-from dglwa.run.folder import inside
 from dglwa.run.trained import Trained, link_task
 
 _MOST_PAIRS = 4_000_000  # for calibration, which a sample serves as well
@@ -59,7 +59,8 @@ def classification(
             false = corrupted(
                 run.flat.schema, true, run.flat.everything(), options.k, _seed(run, name)
             )
-        g = options.g(run.scaling.bounded(true.weight))
+            false = Triples.join([false, run.flat.non_links.get(name, false[:0])])
+        g = options.g(run.scaling(true).astype(float))
         return by_relation(
             _triple_scores(run, true), g, true.relation, _triple_scores(run, false), false.relation
         )
@@ -77,7 +78,7 @@ def classification(
 
 def weight_prediction(run: Trained, split: str, options: EvaluationOptions) -> dict[str, Any]:
     true = asked = run.split(split)
-    target = run.scaling(true.weight)
+    target = run.scaling(true)
     if options.with_false:
         false = corrupted(
             run.flat.schema, true, run.flat.everything(), 1, _seed(run, split)
@@ -98,9 +99,8 @@ def weight_prediction(run: Trained, split: str, options: EvaluationOptions) -> d
             )
             estimate = estimate * probability(curve, scores[:, 0], 0.5)
         report |= weight_metrics(estimate, target, options.strong)
-        on_file = weight_metrics(
-            run.scaling.restore(estimate), run.scaling.restore(target), options.strong
-        )
+        restored = run.scaling.restore(estimate, asked.relation)
+        on_file = weight_metrics(restored, asked.weight, options.strong)
         report["file_scale"] = {name: on_file[name] for name in ("mse", "mae")}
     if LOSSES[run.config.loss].fits_weights:
         loss: Any = LOSSES[run.config.loss](run.config)
@@ -123,7 +123,7 @@ def tail_prediction(run: Trained, split: str, options: EvaluationOptions) -> dic
     query = np.unique(schema.key(known.head, known.relation), return_inverse=True)[1]
     ranks, weight = (
         rank(run.model, QueryGraph(schema, known.head, known.relation), known.tail, None).raw,
-        run.scaling.bounded(known.weight),
+        run.scaling(known).astype(float),
     )
     if not weight.any():
         raise InputError("nDCG divides by the ideal gain, and every weight here is 0.")

@@ -6,22 +6,25 @@ from typing import Any
 
 import numpy as np
 
+from dglwa.arrays import Arrays, check_floats, inside, require
 from dglwa.data.scaling import Scaling
 from dglwa.errors import InputError, choose
-from dglwa.evaluation.describer import Describer
+from dglwa.evaluation.describer import NUM_FEATURES, Describer, check_axes
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.options import EvaluationOptions
-from dglwa.evaluation.reranker import HALVES, Reranker
+from dglwa.evaluation.reranker import HALVES, NUM_RERANKER_FEATURES, Reranker
 from dglwa.evaluation.scanning import Bonus, in_parts
+from dglwa.evaluation.trees import check_forest
 from dglwa.evaluation.weight_regressor import WeightRegressor
+from dglwa.graph.seen import SeenTriples
 from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.kernels.search import locate
 from dglwa.nn.model import Model
 from dglwa.rules.evidence import Evidence
 from dglwa.rules.index import JoinIndex
-from dglwa.rules.rules import FIELDS, Rules
+from dglwa.rules.rules import Rules
 from dglwa.rules.weights import rule_weights
 from dglwa.run.config import Config
-from dglwa.run.folder import Arrays, inside
 
 
 def link_task(
@@ -30,7 +33,8 @@ def link_task(
     candidates = (
         np.unique(flat.schema.entity_ids(options.candidates)) if options.candidates else None
     )
-    return LinkPrediction(flat, triples, options.g(scaling.bounded(triples.weight)), candidates)
+    scaled = scaling(triples).astype(float)
+    return LinkPrediction(flat, triples, scaled, options.g(scaled), candidates)
 
 
 def evaluated(flat: FlatGraph, config: Config, split: str) -> Triples:
@@ -46,13 +50,9 @@ def training_weights(
 ) -> tuple[np.ndarray, Rules | None]:
     """Scaled, rule-supported or their product; and the rules, if any were needed."""
     if config.weights == "given":
-        return scaling(flat.train.weight), None
+        return scaling(flat.train), None
     derived, rules = rule_weights(JoinIndex(flat.schema, flat.train), config.rules)
-    return derived * scaling(flat.train.weight) if config.weights == "product" else derived, rules
-
-
-def rules_as_array(rules: Rules) -> np.ndarray:
-    return rules.table.view(np.int64).reshape(len(rules), len(FIELDS.descr))
+    return derived * scaling(flat.train) if config.weights == "product" else derived, rules
 
 
 @dataclass(repr=False)
@@ -63,6 +63,26 @@ class Trained:
     model: Model
     arrays: Arrays  # the parameters, and all that was fitted after them
     facts: dict[str, Any] = field(default_factory=dict)  # history, metrics and notices
+    seen: SeenTriples = field(default_factory=SeenTriples)  # by the runs that it started from
+
+    def check_arrays(self) -> None:
+        """Refuse stored arrays that would lead a kernel outside its memory."""
+        relations, arrays = self.flat.schema.num_relations, self.arrays
+        if self.rules is not None and "strength" in arrays:
+            check_floats("the blend", arrays["strength"], 2 * relations)
+        for name, curve in inside("curve", arrays).items():
+            check_floats(f"the curve {name}", curve, 2, max(1, curve.shape[-1]))
+        if "ranks" in arrays:
+            test = evaluated(self.flat, self.config, "test")
+            require(arrays["ranks"].shape == (2 * len(test),), "it belongs to another run")
+        if regressor := inside("regressor", arrays):
+            check_axes(regressor, self.model)
+            check_forest(regressor, NUM_FEATURES)
+        if reranker := inside("reranker", arrays):
+            check_axes(reranker, self.model)
+            for half in range(HALVES):
+                check_forest(inside(str(half), reranker), NUM_RERANKER_FEATURES)
+                check_floats("the reranker's floor", reranker[f"{half}.floor"], 1)
 
     def split(self, name: str) -> Triples:
         if not len(triples := evaluated(self.flat, self.config, name)):
@@ -78,9 +98,7 @@ class Trained:
         """Those of the training graph, if they were mined."""
         if "rules" not in self.arrays:
             return None
-        return Rules(
-            self.flat.schema, self.arrays["rules"].reshape(-1).view(FIELDS), len(self.flat.train)
-        )
+        return Rules.from_array(self.flat.schema, self.arrays["rules"], len(self.flat.train))
 
     @cached_property
     def evidence(self) -> Evidence | None:
@@ -102,7 +120,12 @@ class Trained:
     @cached_property
     def scaled_rows(self) -> Triples:
         rows = self.flat.training_rows()
-        return replace(rows, weight=self.scaling(rows.weight))
+        return replace(rows, weight=self.scaling(rows))
+
+    @cached_property
+    def has_weights(self) -> bool:
+        """Whether there is anything to learn about them, beyond each relation's unit."""
+        return bool(np.ptp(self.scaling(self.flat.train)) > 0)
 
     @cached_property
     def regressor(self) -> WeightRegressor | None:
@@ -140,8 +163,25 @@ class Trained:
             ).reshape(len(rows), -1)
         return lift
 
-    def estimated_weights(self, triples: Triples, look_up: bool = False) -> np.ndarray | None:
+    def estimated_weights(self, triples: Triples) -> np.ndarray | None:
         """On the scaled range."""
-        if self.scaling.low == self.scaling.high:
-            return self.scaling(np.full(len(triples), self.scaling.low))
-        return self.regressor.predict(triples, look_up) if self.regressor else None
+        if not self.has_weights:
+            return self.scaling(self.flat.train[:1]).repeat(len(triples))
+        return self.regressor.predict(triples) if self.regressor else None
+
+    @cached_property
+    def _train_by_key(self) -> tuple[np.ndarray, np.ndarray]:
+        keys = self.flat.train.keys(self.flat.schema)
+        order = np.argsort(keys)
+        return keys[order], self.flat.train.weight[order]
+
+    def shown_weights(self, triples: Triples) -> np.ndarray | None:
+        """On the user's scale. A training triple has the weight that it came with."""
+        if (estimate := self.estimated_weights(triples)) is None:
+            return None
+        weight = self.scaling.restore(estimate, triples.relation)
+        if self.has_weights:
+            keys, known = self._train_by_key
+            place = locate(keys, triples.keys(self.flat.schema))
+            weight = np.where(place >= 0, known[place], weight)
+        return weight.astype(self.flat.train.weight.dtype)

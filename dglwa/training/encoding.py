@@ -19,7 +19,10 @@ _NODES_AT_ONCE = 8192
 
 
 class Encoding:
-    """`modules` holds the `encoder`; and `inputs`, if node features take the place of the table."""
+    """`modules` holds the `encoder`; and `inputs`, which brings any node features to its width.
+
+    Nodes of a type that has no features start from a learned vector, in the entity table.
+    """
 
     def __init__(
         self,
@@ -33,6 +36,8 @@ class Encoding:
         self.layers, self.fanout = options.layers, options.fanout
         self.penalty, self.strength = penalty, options.penalty_weight
         self.features = torch.from_numpy(graph.features) if "inputs" in modules else None
+        self.is_learned = torch.from_numpy(lacks_features(graph))
+        self.table_rows = schema.num_entities * bool(self.is_learned.any())
         # In order of destination, so that sums run through memory.
         destination, inverse, source = triples.queries(schema)
         keys = schema.key(destination, inverse, source)
@@ -80,7 +85,7 @@ class Encoding:
             self._penalise(vectors, np.bincount(place, uses))
             return vectors.index_select(0, torch.from_numpy(place).to(rows.device))
 
-        return inputs[: len(inputs) * (self.features is None)].astype(np.int32), encode
+        return inputs[: len(inputs) * (self.table_rows > 0)].astype(np.int32), encode
 
     def _without(self, edges: Tensor) -> dgl.DGLGraph:
         keep = torch.ones(self.graph.num_edges(), dtype=torch.bool).index_fill_(0, edges, False)
@@ -110,7 +115,9 @@ class Encoding:
 
     def _encode(self, blocks: list[Any], inputs: np.ndarray, rows: Tensor) -> Tensor:
         if self.features is not None:
-            rows = self.modules["inputs"](self.features[inputs].to(rows.device))
+            projected = self.modules["inputs"](self.features[inputs].to(rows.device))
+            is_learned = self.is_learned[inputs, None].to(rows.device)
+            rows = projected + rows * is_learned if self.table_rows else projected
         if rows.is_cuda and _dgl_has_cuda():
             blocks = [block.to(rows.device) for block in blocks]
         return self.modules["encoder"](blocks, rows)
@@ -119,7 +126,7 @@ class Encoding:
     def everything(self, table: Tensor) -> Tensor:
         """Every entity's vector, from all its neighbours."""
         self.modules.eval()
-        nodes, embedded = np.arange(self.schema.num_entities), self.features is None
+        nodes, embedded = np.arange(self.schema.num_entities), self.table_rows > 0
         if self.fanout is None:
             vectors = self._encode([self.graph] * self.layers, nodes, table)
         else:
@@ -135,6 +142,13 @@ class Encoding:
             )
         self.modules.train()
         return vectors.contiguous()
+
+
+def lacks_features(graph: FlatGraph) -> np.ndarray:
+    """For each entity, whether its whole node type is without features."""
+    schema, features = graph.schema, graph.features
+    lacks = [features is None or not features[schema.id_range(t)].any() for t in schema.node_types]
+    return np.repeat(lacks, np.diff(schema.offsets))
 
 
 @cache

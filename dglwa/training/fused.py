@@ -71,7 +71,7 @@ class FusedProducts(_Fused):
         most = int(np.diff(learner.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
         plan = Plan(**row_layouts(learner.scorer), **self.formulas)
-        self.products = SharedProducts(plan, options.batch_size, k, options.nearby)
+        self.products = SharedProducts(plan, options.batch_size, k, options.nearby + 1)
 
     def __call__(self, batch: Batch) -> float:
         learner, (ids, uses, relation_uses) = self.learner, batch.touched()

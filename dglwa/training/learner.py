@@ -14,7 +14,7 @@ from dglwa.nn.model import Model, row_layouts
 from dglwa.nn.scorer import SCORERS, Scorer
 from dglwa.objectives.loss import LOSSES, Loss
 from dglwa.objectives.penalties import COMPLEX_PENALTIES, CONSTRAINTS, PENALTIES
-from dglwa.training.encoding import Encoding
+from dglwa.training.encoding import Encoding, lacks_features
 from dglwa.training.optimizers import OPTIMIZERS
 from dglwa.training.options import TrainingOptions
 from dglwa.training.table import Slopes, Table, zeros
@@ -80,7 +80,7 @@ class Learner:
             torch.default_generator.manual_seed(options.seed + 0x9E3779B9 * (1 + team.rank))
             count = (
                 0
-                if "inputs" in self.modules
+                if "inputs" in self.modules and not lacks_features(graph).any()
                 else len(range(team.rank, self.schema.num_entities, team.size))
             )
             entities = self._new_entities(count).to(self.device)

@@ -57,7 +57,7 @@ class TrainingOptions(Objective):
         4, "Stop after this many validations with no gain; 0 never stops.", ge=0
     )
     checkpoint_seconds: float = setting(30.0, "The least time between checkpoints.", ge=0)
-    seed: int = setting(0, "Fixes the split, the start and the negatives.", ge=0, lt=2**32)
+    seed: int = setting(0, "Fixes the start and the negatives.", ge=0, lt=2**32)
     device: str = setting("auto", "`cpu`, `cuda`, `cuda:1`; `auto` takes a GPU if there is one.")
     fused: bool = setting(
         True, "Use the kernels where they apply. Otherwise autograd computes the same."

@@ -24,16 +24,27 @@ _BATCHES_IN_BLOCK = 512
 
 
 class Sampler:
-    """`triples.weight` must be scaled already. Each rank deals from its own share of them."""
+    """`triples.weight` must be scaled already. Each rank deals from its own share of them.
+
+    Given `non_links`, each example has one more negative: a known non-link, if its query has any.
+    """
 
     def __init__(
-        self, schema: Schema, triples: Triples, options: TrainingOptions, team: Team = ALONE
+        self,
+        schema: Schema,
+        triples: Triples,
+        options: TrainingOptions,
+        team: Team = ALONE,
+        non_links: Triples | None = None,
     ) -> None:
         self.schema, self.options, self.rank = schema, options, team.rank
         self.mean_weight = float(triples.weight.mean(dtype=float))
         self.rows = schema.num_relations * (2 if options.reciprocal else 1)
         self.adjacency = Adjacency(schema, triples) if options.filtered or options.nearby else None
-        self.own = options.nearby + (0 if options.shared else int(options.negatives))
+        self.non_links = Adjacency(schema, non_links) if non_links else None
+        self.own = (
+            options.nearby + bool(non_links) + (0 if options.shared else int(options.negatives))
+        )
         self.head_share = np.full(schema.num_relations, 0.5, np.float32)
         if options.sampler == "bernoulli":
             self.head_share = bernoulli_shares(schema, triples)
@@ -110,6 +121,11 @@ class Sampler:
             answers = known if options.filtered else self.adjacency.known(anchor, directed)
             queries = anchor, directed, low, high, answers
             put_nearby(negatives, options.nearby, *queries, self.adjacency.starts, seeds[2])
+        if self.non_links:
+            false = self.non_links.known(anchor, directed)
+            rows = np.flatnonzero(false.stop > false.start)
+            drawn = np.random.default_rng(seeds[2]).integers(false.start[rows], false.stop[rows])
+            negatives[rows, -1] = false.ids[drawn]
         coefficients = options.coefficients(weight, self.mean_weight, epoch)
         whole = Batch(
             as_examples(anchor, directed, answer, self.rows),
