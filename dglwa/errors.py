@@ -11,6 +11,14 @@ class InputError(ValueError):
     """Something the user can mend. The command prints its message and exits with status 2."""
 
 
+def out_of_memory(error: BaseException) -> str | None:
+    """A line for the user, if that is the error's cause. Torch tells only by a `RuntimeError`."""
+    text = str(error).partition("\n")[0]
+    if isinstance(error, MemoryError) or "out of memory" in text or "DefaultCPUAllocator" in text:
+        return f"Out of memory. {text}".strip()
+    return None
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """An error that offers the nearest valid names."""
     known = list(known)

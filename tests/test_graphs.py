@@ -173,6 +173,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.delenv("DGLWA_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setattr(builtin, "_RETRIES", 0)
     served, sums = tmp_path / "served", []
     served.mkdir()
     with zipfile.ZipFile(served / "all.zip", "w") as archive:
@@ -199,7 +200,7 @@ def test_a_download_is_checked_then_kept(zipped, server, tmp_path, monkeypatch):
         monkeypatch.setitem(builtin.SOURCES, "nl27k", bad)
         with pytest.raises(dglwa.InputError, match=message):
             dglwa.read_graph("nl27k")
-        assert not any((tmp_path / "cache").iterdir())
+        assert not any((tmp_path / "cache").glob("[!.]*"))
     monkeypatch.setitem(builtin.SOURCES, "nl27k", builtin.Source(url, zipped, sums))
     dataset = dglwa.BuiltinDataset("nl27k")
     assert isinstance(dataset, dgl.data.DGLDataset) and dataset[0].edata["val_mask"].tolist() == [

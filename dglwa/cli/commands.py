@@ -10,8 +10,12 @@ from typing import Any
 import dglwa
 from dglwa.cli import show
 from dglwa.cli.parser import DATA_FLAGS, RULE_FLAGS, TRAIN_FLAGS
+from dglwa.cli.streams import results
 from dglwa.errors import InputError
+from dglwa.files import check_output, run_files
 from dglwa.progress import counted, log
+
+_READ = ("queries", "triples", "candidates", "config", "plugin")
 
 
 def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -40,8 +44,23 @@ def _candidates(args: Namespace) -> dict[str, list[str]]:
     return {"candidates": read_labels(Path(args.candidates))}
 
 
+def _inputs(args: Namespace) -> list[str | Path]:
+    """Every file and folder that the arguments name for reading, apart from runs."""
+    from dglwa.data.builtin import paths_of
+
+    found: list[str | Path] = [*paths_of(getattr(args, "data", None))]
+    for value in _given(args, _READ).values():
+        found += value if isinstance(value, list) else [value]
+    return found
+
+
+def _show(text: object) -> None:
+    with results() as stream:
+        print(text, file=stream)
+
+
 def _print(args: Namespace, values: Any, as_text: Any) -> None:
-    print(json.dumps(values, indent=1) if args.json else as_text(values))
+    _show(json.dumps(values, indent=1) if args.json else as_text(values))
 
 
 def train(args: Namespace) -> None:
@@ -86,6 +105,8 @@ def predict(args: Namespace) -> None:
     asked = _given(args, ("head", "relation", "tail"))
     if bool(asked) + bool(args.queries) + bool(args.triples) > 1:
         raise InputError("Give only one of: --head, --relation and --tail; --queries; --triples.")
+    if args.out is not None:
+        check_output(args.out, [*_inputs(args), *run_files(args.run)])
     one_query = not (args.queries or args.triples)
     run, data = dglwa.load(args.run, args.device or "auto"), _given(args, DATA_FLAGS)
     options = _given(args, ("top", "share")) | _candidates(args)
@@ -122,10 +143,10 @@ def explain(args: Namespace) -> None:
 
 
 def _rule_settings(args: Namespace) -> list[dict[str, Any]]:
-    if Path(args.out).resolve() == Path(args.data).resolve():
-        raise InputError("--out names the data itself. Choose another file.")
     flags = _given(args, [*RULE_FLAGS, "measure"]) | ({"file": args.rules} if args.rules else {})
-    return _groups(_settings(args, rules=flags), "rules", "data")
+    options, data = _groups(_settings(args, rules=flags), "rules", "data")
+    check_output(args.out, [*_inputs(args), *([str(options["file"])] if "file" in options else [])])
+    return [options, data]
 
 
 def rules(args: Namespace) -> None:
@@ -155,8 +176,10 @@ def export(args: Namespace) -> None:
 
 
 def sweep(args: Namespace) -> None:
+    from dglwa.run.sweep import check_outputs
     from dglwa.settings import merge, read_yaml
 
+    check_outputs(Path(args.out), _inputs(args))
     config = read_yaml(args.config)
     base = config.get("base") or {}
     best = dglwa.sweep(
@@ -164,11 +187,12 @@ def sweep(args: Namespace) -> None:
         config | {"base": merge(base, _settings(args)) if isinstance(base, dict) else base},
         args.out,
     )
-    print(
+    _show(
         f"Trial {best['trial']} is best, with validation WaMRR {best['wa_mrr']:.4f}. Its settings "
         f"are in {Path(args.out, 'best.yaml')}."
     )
 
 
 def report(args: Namespace) -> None:
-    print(dglwa.report(args.run, args.out))
+    check_output(args.out, _inputs(args))
+    _show(dglwa.report(args.run, args.out))

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from dglwa.cli import commands
 from dglwa.cli.parser import build_parser
-from dglwa.errors import InputError
+from dglwa.cli.streams import say
+from dglwa.errors import InputError, out_of_memory
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, since a progress bar stands in for it while it runs.
-        print(record.getMessage(), file=sys.stderr, flush=True)
+        # Not a StreamHandler, since a progress bar stands in for standard error while it runs.
+        say(record.getMessage())
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -37,21 +38,20 @@ def run(arguments: Sequence[str]) -> int:
                 raise InputError(f"There is no file {plugin}.")
             runpy.run_path(plugin, run_name=Path(plugin).stem)
         getattr(commands, args.command)(args)
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (InputError, OSError, MemoryError) as error:
-        print(f"dglwa: {str(error) or 'Out of memory.'}", file=sys.stderr)
+    except (InputError, OSError) as error:
+        say(f"dglwa: {error}")
+        return 2
+    except (MemoryError, RuntimeError) as error:
+        if not (reason := out_of_memory(error)):
+            raise
+        say(f"dglwa: {reason}")
         return 2
     except KeyboardInterrupt:
         hints = {
             "train": " Add --resume to go on from the last checkpoint.",
             "sweep": " Run it again to go on.",
         }
-        print(
-            "dglwa: interrupted." + hints.get(args.command, "") * bool(getattr(args, "out", "")),
-            file=sys.stderr,
-        )
+        say("dglwa: interrupted." + hints.get(args.command, "") * bool(getattr(args, "out", "")))
         return 128 + signal.SIGINT
     finally:
         log.removeHandler(notices)

@@ -1,7 +1,6 @@
 """Streams tables of triples to standard output or a file."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa.cli.show import aligned
+from dglwa.cli.streams import results
 from dglwa.data.rows import records
 from dglwa.files import replacing
 
@@ -30,7 +30,8 @@ def emit(tables: Iterator[pa.Table], out: str | None, form: str) -> None:
     first = next(tables)
     pieces = _pieces(chain([first], tables))
     if out is None:
-        _write(sys.stdout, first.column_names, pieces, form)
+        with results() as stream:
+            _write(stream, first.column_names, pieces, form)
         return
     suffix = Path(out).suffix.lower()[1:]
     form = suffix if suffix in ("csv", "json", "parquet") else "json" if form == "json" else "tsv"

@@ -4,8 +4,9 @@ import logging
 import os
 import zipfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from filelock import FileLock
 
 from dglwa.errors import InputError
 from dglwa.graph.triples import SPLITS
@@ -14,6 +15,7 @@ _UKGE = (
     "https://raw.githubusercontent.com/stasl0217/UKGE/5049b84501657abc44c36dd7d2db5f8519e5ee8f/data"
 )
 _FIGSHARE = "https://ndownloader.figshare.com/files"
+_RETRIES = 2
 
 
 class Source(NamedTuple):
@@ -69,44 +71,68 @@ SOURCES = {
 NAMES = ("demo", *SOURCES)
 
 
-def locate(name: str) -> Path:
+def _home(name: str) -> Path:
     if (root := os.environ.get("DGLWA_DATA")) and Path(root, name).is_dir():
         return Path(root, name)
     if name == "demo":
         return Path(__file__).with_name("demo.tsv")
     import pooch
 
-    folder = pooch.os_cache("dglwa") / name
-    if not folder.is_dir():
-        logging.getLogger(__name__).info("Downloading %s to %s.", name, folder)
-        try:
-            _download(SOURCES[name], folder)
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"{name} could not be downloaded: {error}\nYou can put its train, valid and test "
-                f"files in $DGLWA_DATA/{name}/ instead."
-            ) from None
-    return Path(folder)
+    return Path(pooch.os_cache("dglwa"), name)
+
+
+def paths_of(source: Any) -> list[Path]:
+    """The files and folders that reading a source may open. Nothing is downloaded."""
+    if isinstance(source, dict):
+        return [path for part in source.values() for path in paths_of(part)]
+    if not isinstance(source, str | Path):
+        return []
+    named = Path(source).expanduser().absolute()
+    return [named, _home(str(source))] if source in NAMES else [named]
+
+
+def locate(name: str) -> Path:
+    if (home := _home(name)).exists():
+        return home
+    try:
+        home.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(home.with_name(f".{name}.lock")):
+            if not home.exists():  # another process may have fetched it meanwhile
+                logging.getLogger(__name__).info("Downloading %s to %s.", name, home)
+                _download(SOURCES[name], home)
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{name} could not be downloaded: {error}\nYou can put its train, valid and test "
+            f"files in $DGLWA_DATA/{name}/ instead."
+        ) from None
+    return home
 
 
 def _download(source: Source, folder: Path) -> None:
-    """The folder appears only once all three files have passed their checks."""
+    """The folder appears only once all three files have passed their checks.
+
+    Until then those that have are kept beside it, for the next attempt.
+    """
     import pooch
 
     pooch.get_logger().setLevel("ERROR")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent) as scratch:
-        ready = Path(scratch, "ready")
-        ready.mkdir()
-        if source.zipped:
-            with zipfile.ZipFile(pooch.retrieve(source.url, None, path=scratch)) as archive:
+    partial = folder.with_name(f".partial-{folder.name}")
+    urls = {"all.zip": source.url} | {
+        f"{split}.tsv": f"{source.url}/{remote}.tsv"
+        for split, remote in zip(SPLITS, ("train", "val", "test"), strict=True)
+    }
+    fetch = pooch.Pooch(partial, "", dict.fromkeys(urls), urls, retry_if_failed=_RETRIES).fetch
+    if source.zipped:
+        packed = Path(fetch("all.zip"))
+        try:
+            with zipfile.ZipFile(packed) as archive:
                 members = {Path(member).name: member for member in archive.namelist()}
                 for split in SPLITS:
-                    (ready / f"{split}.tsv").write_bytes(archive.read(members[f"{split}.txt"]))
-        else:
-            for split, remote in zip(SPLITS, ("train", "val", "test"), strict=True):
-                pooch.retrieve(f"{source.url}/{remote}.tsv", None, f"{split}.tsv", ready)
-        for split, checksum in zip(SPLITS, source.checksums.split(), strict=True):
-            if pooch.file_hash(str(ready / f"{split}.tsv"), "md5") != checksum:
-                raise ValueError(f"the {split} file does not have its published checksum.")
-        ready.rename(folder)
+                    (partial / f"{split}.tsv").write_bytes(archive.read(members[f"{split}.txt"]))
+        finally:
+            packed.unlink()
+    for split, checksum in zip(SPLITS, source.checksums.split(), strict=True):
+        if pooch.file_hash(file := fetch(f"{split}.tsv"), "md5") != checksum:
+            Path(file).unlink()
+            raise ValueError(f"the {split} file does not have its published checksum.")
+    partial.rename(folder)

@@ -1,11 +1,13 @@
 """AMIE+ for rules of up to three atoms with no constants, exactly."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from dglwa.data.builtin import paths_of
 from dglwa.data.load import load_flat
 from dglwa.data.options import DataOptions
 from dglwa.kernels.links import PAIR, PATH
@@ -31,7 +33,8 @@ def read_index(source: Any, data: dict[str, Any] | None) -> JoinIndex:
 def mine_rules(source: Any, data: dict[str, Any] | None = None, **options: Any) -> Rules:
     """The rules of a graph's training triples. `options` are the `rules` settings."""
     parsed = RuleOptions.parse(options)
-    return find_rules(read_index(source, data), parsed)
+    found = find_rules(read_index(source, data), parsed)
+    return replace(found, inputs=(*paths_of(source), *paths_of(parsed.file)))
 
 
 def find_rules(index: JoinIndex, options: RuleOptions) -> Rules:

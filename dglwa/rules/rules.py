@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dglwa.files import replacing
+from dglwa.files import check_output, replacing
 from dglwa.graph.schema import Schema
 from dglwa.kernels.links import PAIR
 
@@ -56,6 +56,7 @@ class Rules:
     schema: Schema
     table: np.ndarray
     num_triples: int
+    inputs: tuple[Path, ...] | None = None  # what they were mined from; None for a run's own
 
     def __len__(self) -> int:
         return len(self.table)
@@ -95,6 +96,8 @@ class Rules:
 
     def write(self, path: str | Path, frequency: bool = False) -> None:
         """In AMIE's columns. `frequency` adds one more."""
+        if self.inputs is not None or Path(path).name != "rules.tsv":  # a run saves its own so
+            check_output(path, self.inputs or ())
         measures = [self.measure(name).tolist() for name in ("hc", "cwa", "pca", "freq")]
         counts = self.table[["support", "body_size", "pca_size", "by_object"]].tolist()
         with (

@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from dglwa.data.summary import summarise
-from dglwa.files import write_text
+from dglwa.files import check_output, run_files, write_text
 from dglwa.rules.evidence import sureness
 from dglwa.run import figures
 from dglwa.run.headlines import RANK_COLUMNS, other_metrics, ranking_rows
@@ -22,6 +22,7 @@ def report(
 ) -> Path:
     """Write the page for runs or run folders, and return its path."""
     runs = [runs] if isinstance(runs, Run | str | Path) else runs
+    check_output(out, [file for run in runs if not isinstance(run, Run) for file in run_files(run)])
     names = [run.config.model if isinstance(run, Run) else Path(run).resolve().name for run in runs]
     if len(set(names)) < len(names):
         names = [f"{name} ({i})" for i, name in enumerate(names, 1)]

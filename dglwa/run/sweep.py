@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,9 +12,10 @@ from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
+from dglwa.data.builtin import paths_of
 from dglwa.data.load import load_flat, unwrapped
-from dglwa.errors import InputError
-from dglwa.files import write_text
+from dglwa.errors import InputError, out_of_memory
+from dglwa.files import check_output, write_text
 from dglwa.progress import log
 from dglwa.run.config import Config
 from dglwa.run.fit import train_setup
@@ -23,6 +24,9 @@ from dglwa.run.trained import evaluated, link_task
 from dglwa.settings import Settings, dotted, merge, read_yaml, setting
 from dglwa.training.sharded_ranking import measure
 from dglwa.training.team import ALONE
+
+_MARKER = ".sweep"  # not a lock file, which filelock may delete on release
+_OUTPUTS = {"study.log": b'{"op_code"', "trials.yaml": b"- trial: "}  # and how each begins
 
 
 class Range(Settings):
@@ -60,6 +64,9 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
     options, out = (
         SweepOptions.parse(read_yaml(config) if isinstance(config, str | Path) else config),
         Path(out),
+    )
+    check_outputs(
+        out, paths_of(source) + ([Path(config)] if isinstance(config, str | Path) else [])
     )
     source = unwrapped(source)
     base = merge(implied_by(source), options.base)
@@ -126,15 +133,25 @@ def check_space(options: SweepOptions, base: dict[str, Any]) -> None:
                     )
 
 
+def check_outputs(out: Path, inputs: Sequence[str | Path]) -> None:
+    for name in (*_OUTPUTS, "best.yaml"):
+        check_output(out / name, inputs)
+
+
+def _is_sweep_or_empty(out: Path) -> bool:
+    """Version 0.3.0 wrote no marker, so its folders are known by what they hold."""
+    names = {path.name for path in out.iterdir()}
+    if not names or names & {_MARKER, ".study.lock"}:
+        return True
+    return any((out / n).read_bytes().startswith(_OUTPUTS[n]) for n in names & _OUTPUTS.keys())
+
+
 def _open_study(options: SweepOptions, out: Path, data: int) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    if (
-        out.exists()
-        and not (out / ".study.lock").exists()
-        and (out.is_file() or any(out.iterdir()))
-    ):
+    if out.exists() and not (out.is_dir() and _is_sweep_or_empty(out)):
         raise InputError(f"{out} exists and is not a sweep. Choose another --out.")
     out.mkdir(parents=True, exist_ok=True)
+    (out / _MARKER).touch()
     with FileLock(out / ".study.lock"):
         journal = out / "study.log"
         if journal.exists():  # a kill can cut the last record short
@@ -223,8 +240,10 @@ def _run_trial(study: optuna.Study, trial: optuna.Trial, objective: Any) -> None
     except optuna.TrialPruned:
         study.tell(trial, state=TrialState.PRUNED)
         log.info("Trial %d was pruned.", trial.number)
-    except InputError as refusal:
-        trial.set_user_attr("refused", str(refusal))
+    except (InputError, MemoryError, RuntimeError) as error:
+        if not (refusal := str(error) if isinstance(error, InputError) else out_of_memory(error)):
+            raise
+        trial.set_user_attr("refused", refusal)
         study.tell(trial, state=TrialState.FAIL)
         log.warning("Trial %d was refused: %s", trial.number, refusal)
     else:
