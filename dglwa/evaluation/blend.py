@@ -4,7 +4,7 @@ import numpy as np
 
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks, best_answers
-from dglwa.evaluation.scanning import in_parts
+from dglwa.evaluation.scanning import by_size
 from dglwa.graph.negatives import QueryGraph
 from dglwa.nn.model import Model
 from dglwa.rules.evidence import Evidence
@@ -34,7 +34,7 @@ def fit_blend(
     spreads = scores[:, 0] - np.where(ids >= 0, scores, scores[:, :1]).min(1)
     grid = (_GRID * (np.median(spreads) or 1)).astype(np.float32)
     evidence = Evidence(index, rules, np.ones(count))
-    parts = in_parts(np.arange(len(rows)))
+    parts = by_size(evidence.sizes(asked.anchor, asked.directed), model.schema.num_entities)
     ranks = np.concatenate(
         [_estimate(model, evidence, valid, rows[p], scores[p], ids[p], grid) for p in parts]
     )

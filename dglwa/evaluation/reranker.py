@@ -105,6 +105,11 @@ class Reranker:
         self.halves = fitted
         return True
 
+    def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
+        known = self.train.adjacency.known(anchor, directed)
+        inferred = self.evidence.sizes(anchor, directed) if self.evidence else 0
+        return np.asarray(known.stop - known.start + SHORTLIST + inferred)
+
     def __call__(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         model, schema = self.describer.model, self.describer.model.schema
         anchor, directed, place = schema.distinct(anchor, directed)

@@ -1,9 +1,9 @@
 """Scores a query graph in bounded memory, by the kernel or by torch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -17,16 +17,34 @@ from dglwa.kernels.search import Lists, group_rows, locate
 from dglwa.nn.comparators import Comparator
 from dglwa.nn.model import Model
 
-Bonus = Callable[[np.ndarray, np.ndarray], Lists]  # what to add to some candidates of each query
-
 _QUERIES_AT_ONCE = 4096
+_LISTED_AT_ONCE = 1 << 20  # entities, over all the lists of those queries
 _SCORES_AT_ONCE = 1 << 26
 _LARGEST = 1e16  # no score of values below this can overflow
+
+
+class Bonus(Protocol):
+    def __call__(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        """What to add to some candidates of each query."""
+
+    def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
+        """An upper bound on the length of each of those lists."""
 
 
 def in_parts(rows: np.ndarray) -> list[np.ndarray]:
     """As many queries at a time as bounded memory allows."""
     return [rows[at : at + _QUERIES_AT_ONCE] for at in range(0, len(rows), _QUERIES_AT_ONCE)]
+
+
+def by_size(sizes: np.ndarray, entities: int) -> Iterator[slice]:
+    """`in_parts` for queries with lists of these sizes, in a graph of so many entities."""
+    # Each part costs a pass over the entity table, which several queries must share.
+    room, ends, first = max(_LISTED_AT_ONCE, 8 * entities), np.append(0, np.cumsum(sizes)), 0
+    while first < len(sizes):
+        fitting = int(np.searchsorted(ends, ends[first] + room, "right")) - 1
+        stop = min(max(fitting, first + 1), first + _QUERIES_AT_ONCE)
+        yield slice(first, stop)
+        first = stop
 
 
 class TorchScanner:
@@ -156,15 +174,20 @@ def tiles(
             scanner: Any = Scanner(comparator.kernel, table.numpy(), len(candidates))
         else:
             scanner = TorchScanner(comparator, table, len(candidates), twins())
+        copies_known = not (everything and isinstance(scanner, Scanner))
         for rows, answers in zip(in_parts(group), in_parts(places), strict=True):
-            asked = graph.anchor[rows], graph.directed[rows]
-            lists = [
-                source(*asked) if source else Lists.empty(len(rows))
-                for source in (known and known.known, bonus)
-            ]
-            lift = lists[1].value_of(
-                np.arange(len(rows)), asked[0] if answer is None else answer[rows]
-            )
-            hidden, added = lists if everything else (part.within(candidates) for part in lists)
-            queries = _finite(model.queries(*asked))
-            yield Tile(rows, keys, scanner, queries, hidden, added, answers, lift)
+            anchor, relation = graph.anchor[rows], graph.directed[rows]
+            queries = _finite(model.queries(anchor, relation))
+            listed = known.known(anchor, relation) if known else Lists.empty(len(rows))
+            sizes = (listed.stop - listed.start) * copies_known
+            sizes = sizes + bonus.sizes(anchor, relation) if bonus else sizes
+            for span in by_size(sizes, model.schema.num_entities):
+                own = (anchor if answer is None else answer[rows])[span]
+                hidden = listed.take(span)
+                added = bonus(anchor[span], relation[span]) if bonus else Lists.empty(len(own))
+                lift = added.value_of(np.arange(len(own)), own)
+                if not everything:
+                    hidden, added = hidden.within(candidates), added.within(candidates)
+                yield Tile(
+                    rows[span], keys, scanner, queries[span], hidden, added, answers[span], lift
+                )

@@ -6,10 +6,10 @@ import numpy as np
 
 from dglwa.graph.negatives import oriented
 from dglwa.graph.triples import Triples
-from dglwa.kernels.grounding import infer
+from dglwa.kernels.grounding import count_inferred, infer
 from dglwa.kernels.links import PAIR
 from dglwa.kernels.search import Lists
-from dglwa.kernels.threads import share_out
+from dglwa.kernels.threads import share_out, spread, thread_count
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.rules import Rules, from_other_end
 
@@ -40,6 +40,15 @@ class Evidence:
             (confidence * strength[table["head"]])[order].astype(np.float32),
             np.float32(FADING),
         )
+
+    def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
+        """At most how many answers each query gets. Through a hub, that is much of the graph."""
+        anchor, directed, place = self.index.schema.distinct(anchor, directed)
+        run_of = np.full((thread_count(), 2 * self.index.schema.num_relations), -1, np.int32)
+        sizes, most = np.zeros(len(anchor), np.int64), 1 + len(anchor) // _QUERIES_IN_JOB
+        inputs = (self.index.runs, *self.rules[:2], anchor, directed)
+        spread(count_inferred, *inputs, run_of, sizes, most=most)
+        return np.asarray(sizes[place])
 
     def __call__(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         schema = self.index.schema

@@ -12,7 +12,7 @@ from dglwa.evaluation.describer import Describer
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.evaluation.reranker import HALVES, Reranker
-from dglwa.evaluation.scanning import Bonus, in_parts
+from dglwa.evaluation.scanning import Bonus, by_size
 from dglwa.evaluation.weight_regressor import WeightRegressor
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.nn.model import Model
@@ -133,7 +133,9 @@ class Trained:
         if self.blend is None:
             return lift
         order = np.argsort(self.flat.schema.key(anchor, directed))  # so each is inferred once
-        for rows in in_parts(order):
+        sizes = self.blend.sizes(anchor[order], directed[order])
+        for span in by_size(sizes, self.flat.schema.num_entities):
+            rows = order[span]
             found = self.blend(anchor[rows], directed[rows])
             lift[rows] = found.value_of(
                 np.arange(len(rows)).repeat(lift.shape[1]), answers[rows].ravel()
