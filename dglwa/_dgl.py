@@ -7,20 +7,13 @@ from types import ModuleType
 
 from packaging.version import Version
 
-_NEWEST_TORCH: dict[tuple[int, ...], tuple[int, ...]] = {
-    (2, 0): (2, 1, 2),
-    (2, 1): (2, 2, 1),
-    (2, 2): (2, 3, 0),
-}
-
 
 def _graphbolt_is_broken() -> bool:
-    """DGL 2.0 to 2.2 import GraphBolt, whose binaries exist only for the torch of their day."""
+    """DGL 2.0 to 2.2 import GraphBolt, whose binaries exist only for a torch older than ours."""
     try:
-        newest = _NEWEST_TORCH[Version(version("dgl")).release[:2]]
-    except (KeyError, PackageNotFoundError):
+        return (2, 0) <= Version(version("dgl")).release[:2] <= (2, 2)
+    except PackageNotFoundError:
         return False
-    return Version(version("torch")).release > newest
 
 
 def prepare() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -50,8 +50,9 @@ class Settings(BaseModel):
     def dotted_fields(cls) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for name, field in cls.model_fields.items():
-            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
-                fields |= {f"{name}.{k}": v for k, v in field.annotation.dotted_fields().items()}
+            kind = field.annotation  # on Python 3.10, `dict[str, Any]` passes for a type
+            if isinstance(kind, type) and not get_origin(kind) and issubclass(kind, Settings):
+                fields |= {f"{name}.{k}": v for k, v in kind.dotted_fields().items()}
             else:
                 fields[name] = field
         return fields

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -52,6 +51,8 @@ def test_three_epochs_and_three_more_equal_six(settings, family, tmp_path):
     ],
 )
 def test_too_large_a_run_is_refused_under_a_memory_cap(arguments, message, family):
+    resource = pytest.importorskip("resource")
+
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (6 << 30, 6 << 30))
 

@@ -13,6 +13,7 @@ from dglwa.data.options import DataOptions
 from dglwa.data.rows import Rows
 from dglwa.data.text import lines, read_text
 from dglwa.errors import InputError
+from dglwa.kernels.threads import thread_count
 
 _SUFFIXES: dict[str, Any] = {".parquet": "parquet", ".pq": "parquet", ".nt": "ntriples"}
 
@@ -55,7 +56,8 @@ def _read(source: Any, options: DataOptions, queries: bool) -> Rows:
         if kind == "parquet":
             from pyarrow import parquet
 
-            return _read_frame(parquet.read_table(path), str(path), options, queries)
+            table = parquet.read_table(path, use_threads=thread_count() > 1)
+            return _read_frame(table, str(path), options, queries)
         if kind == "ntriples":
             return _read_ntriples(path, options)
         if kind == "conceptnet" or (

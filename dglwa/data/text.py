@@ -1,9 +1,10 @@
 """Reads delimited text as people save it."""
 
+import csv
 import io
 from collections.abc import Iterator
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,10 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from dglwa.data import columns
-from dglwa.data.layout import BLANK, SEPARATORS, Layout, find_layout, split_cells
+from dglwa.data.layout import BLANK, SEPARATORS, Layout, find_layout
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import Rows
 from dglwa.errors import InputError
+from dglwa.kernels.threads import thread_count
 
 _SAMPLE = 200  # lines that decide the layout
 
@@ -51,8 +53,18 @@ def read_text(path: Path, options: DataOptions, queries: bool = False) -> Rows:
         raise InputError(f"{path}: {error}") from None
 
     def data_lines() -> Iterator[tuple[int, list[str]]]:
-        for number, line in islice(enumerate(lines(path, options.encoding), 1), layout.skip, None):
-            if any(cells := split_cells(line, layout.separator)):
+        """Each row's first line, and its cells. A quoted cell may run over several lines."""
+        rest = islice(enumerate(lines(path, options.encoding), 1), layout.skip, None)
+        for number, line in rest:
+            if layout.separator != "\t" and '"' in line:
+                whole = chain([line], (more for _, more in rest))
+                try:
+                    cells = next(csv.reader(whole, delimiter=layout.separator))
+                except csv.Error:
+                    raise InputError(f"{path}, line {number}: a quote is never closed.") from None
+            else:
+                cells = line.split(layout.separator)
+            if any(cells := [cell.strip(BLANK) for cell in cells]):
                 yield number, cells
 
     if next(data_lines(), None) is None:
@@ -86,11 +98,16 @@ def _read_columns(path: Path, layout: Layout, encoding: str) -> dict[str, pa.Chu
     table = pa.csv.read_csv(
         path,
         pa.csv.ReadOptions(
-            skip_rows=layout.skip, column_names=names, encoding=encoding, block_size=1 << 22
+            skip_rows=layout.skip,
+            column_names=names,
+            encoding=encoding,
+            block_size=1 << 22,
+            use_threads=thread_count() > 1,
         ),
         pa.csv.ParseOptions(
             delimiter=layout.separator,
             quote_char=False if layout.separator == "\t" else '"',
+            newlines_in_values=layout.separator != "\t",
             invalid_row_handler=lambda row: (
                 "error" if row.text.strip(BLANK + layout.separator) else "skip"
             ),

@@ -1,4 +1,8 @@
-"""How kernels are compiled: cached on disk, and specialised on a `Plan` of formulas and sizes."""
+"""How kernels are compiled: cached on disk, and specialised on a `Plan` of formulas and sizes.
+
+Numba has no public way to skip a pass, drop reference counts or lock its cache. This module alone
+uses its private names for those, and `setup.cfg` caps its version at the last that was tested.
+"""
 
 import hashlib
 import inspect
@@ -60,11 +64,11 @@ class _SharedCache(FunctionCache):
         return FileLock(Path(self.cache_path, "kernels.lock"))
 
     def load_overload(self, *args: Any) -> Any:
-        with self._lock():
+        with suppress(OSError), self._lock():  # such as another user's cache
             return super().load_overload(*args)
 
     def save_overload(self, *args: Any) -> None:
-        with self._lock(), suppress(OSError):  # a full disk costs only the cache
+        with suppress(OSError), self._lock():  # a full disk costs only the cache
             super().save_overload(*args)
 
 
@@ -73,7 +77,8 @@ def kernel(function: F) -> F:
     # Numba notices edits only in the entry point's own file, so all the sources name the cache.
     function.__qualname__ += f"_{_digest(*_SOURCES)}"
     compiled = njit(nogil=True, **_OPTIONS)(function)
-    compiled._cache = _SharedCache(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles anew
+        compiled._cache = _SharedCache(function)
     return cast(F, compiled)
 
 
@@ -162,9 +167,14 @@ class _Announcer(event.Listener):
     said = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("dglwa"):
+        compiled = started.data["dispatcher"]
+        if not self.said and compiled.py_func.__module__.startswith("dglwa"):
             self.said = True
-            logging.getLogger(__name__).info("Compiling kernels. Later runs will reuse them.")
+            logging.getLogger(__name__).info(
+                "Compiling kernels. Later runs will reuse them."
+                if compiled.stats.cache_path
+                else "Compiling kernels. To keep them, set NUMBA_CACHE_DIR to a writable folder."
+            )
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -13,8 +13,12 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
+@cache
 def thread_count() -> int:
-    """`NUMBA_NUM_THREADS`, or else the cores that this process may use."""
+    """`NUMBA_NUM_THREADS`, or else `OMP_NUM_THREADS`, or else the cores that we may use."""
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if "NUMBA_NUM_THREADS" not in os.environ and asked.isdecimal() and int(asked):
+        return int(asked)
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
@@ -52,4 +56,4 @@ def share_out(
             own.scratch = scratch()
         return work(job, own.scratch)
 
-    return pool().map(run, jobs)
+    return pool().map(run, jobs) if thread_count() > 1 else map(run, jobs)

@@ -56,9 +56,9 @@ class Run(Trained):
         return to_heterograph(self.flat)
 
     def embeddings(self) -> Tensor | dict[str, Tensor]:
-        """A copy of the entity vectors in node order, shaped for `g.ndata["h"] = ...`."""
+        """A copy of the entity vectors on the CPU, in node order, for `g.ndata["h"] = ...`."""
         schema = self.flat.schema
-        parts = self.model.entities.clone().split(np.diff(schema.offsets).tolist())
+        parts = self.model.entities.to("cpu", copy=True).split(np.diff(schema.offsets).tolist())
         return parts[0] if len(parts) == 1 else dict(zip(schema.node_types, parts, strict=True))
 
     def evaluate(

@@ -14,6 +14,8 @@ import numpy as np
 from torch import Tensor
 
 from dglwa.errors import InputError
+from dglwa.files import FileHeld
+from dglwa.kernels.threads import thread_count
 from dglwa.progress import counted, log, progress
 from dglwa.training.batch import Batch
 from dglwa.training.learner import Learner
@@ -60,6 +62,14 @@ def train(
     def tired() -> bool:
         return 0 < options.patience <= state.misses
 
+    def checkpoint() -> None:
+        try:
+            save()
+        except FileHeld as error:
+            if learner.team.size > 1:  # the other ranks are waiting for this one to write
+                raise
+            log.warning("This checkpoint is skipped. %s", error)
+
     with (
         _deferred_signals() as signals,
         progress("Training", options.epochs, state.epoch - 1) as show,
@@ -84,25 +94,30 @@ def train(
             if stop or tired():
                 break
             if due:
-                save()
+                checkpoint()
                 # A large table must not spend its time being saved.
                 pause = 10 * (time.monotonic() - now) if options.checkpoint_seconds else 0
                 saved = time.monotonic() + pause
-        save()
+        checkpoint()
         if learner.team.any(bool(signals))[0]:
             raise KeyboardInterrupt
     return _keep_best(learner, state, validate)
 
 
 def _blocks(sampler: Sampler, state: State, epochs: int) -> Iterator[list[Batch]]:
-    """Each block is dealt on another thread while the one before it trains."""
+    """Each block is dealt on another thread, if one is allowed, while the one before it trains."""
     places = range((state.epoch - 1) * sampler.blocks + state.block, epochs * sampler.blocks)
+
+    def deal(place: int) -> list[Batch]:
+        return sampler.block(place // sampler.blocks + 1, place % sampler.blocks)
+
+    if thread_count() == 1:
+        yield from map(deal, places)
+        return
     with ThreadPoolExecutor(1) as dealer:
         ready = None
         for place in places:
-            coming = dealer.submit(
-                sampler.block, place // sampler.blocks + 1, place % sampler.blocks
-            )
+            coming = dealer.submit(deal, place)
             if ready:
                 yield ready.result()
             ready = coming

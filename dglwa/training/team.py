@@ -1,5 +1,6 @@
 """The processes that train together. Entity i lives on rank i % size, as its row i // size."""
 
+import atexit
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -138,13 +139,16 @@ def joined_team(device: str) -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield ALONE
         return
-    on_gpus, ours = device != "cpu" and torch.cuda.is_available(), not dist.is_initialized()
+    on_gpus = device != "cpu" and torch.cuda.is_available()
     if on_gpus:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
-    if ours:
+    if not dist.is_initialized():
         dist.init_process_group("nccl" if on_gpus else "gloo", timeout=_PATIENCE)
-    try:
-        yield Ranks()
-    finally:
-        if ours:
-            dist.destroy_process_group()
+        # Kept until exit, since a second group would read the first one's stale addresses.
+        atexit.register(_leave)
+    yield Ranks()
+
+
+def _leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
