@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint test-dgl21 test-scatter test-install bench
+.PHONY: demo test lint test-dgl21 test-dgl22 test-scatter test-install bench
 
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
@@ -20,13 +20,22 @@ lint: .venv/installed
 	$(BIN)/lint-imports --no-cache
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=2 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
-# DGL 2.1.0 is all that Python 3.12 has, and it needs dglwa's help to import.
+DGL_TESTS := tests/test_graphs.py tests/test_scorers.py tests/test_rules.py tests/test_encoders.py
+
+# DGL 2.1.0 is the last for Linux, and it needs dglwa's help to import.
 test-dgl21: .venv/installed
-	$(PIP) --no-deps --upgrade --target .venv/dgl21 dgl==2.1.0
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/dgl21 dgl==2.1.0
 	PYTHONPATH=.venv/dgl21 $(BIN)/python -c "import dglwa, dgl; assert dgl.__version__ == '2.1.0'"
-	PYTHONPATH=.venv/dgl21 $(BIN)/pytest --quiet tests/test_graphs.py tests/test_scorers.py tests/test_rules.py tests/test_encoders.py
+	PYTHONPATH=.venv/dgl21 $(BIN)/pytest --quiet $(DGL_TESTS)
+
+# macOS and Windows get DGL 2.2, which has no Linux wheel. So its Python files run on 2.1's library.
+test-dgl22: test-dgl21
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/dgl22 --platform win_amd64 dgl==2.2.1
+	cp .venv/dgl21/dgl/libdgl.so .venv/dgl22/dgl/
+	PYTHONPATH=.venv/dgl22 $(BIN)/python -c "import dglwa, dgl; assert dgl.__version__ == '2.2.1'"
+	PYTHONPATH=.venv/dgl22 $(BIN)/pytest --quiet $(DGL_TESTS)
 
 # torch-scatter has no wheels, and builds against the torch that is installed.
 test-scatter: .venv/installed
