@@ -57,12 +57,12 @@ class Run(Trained):
         return to_heterograph(self.flat)
 
     def embeddings(self) -> Tensor | dict[str, Tensor]:
-        """A copy of the entity vectors in node order, shaped for `g.ndata["h"] = ...`."""
+        """A copy of the entity vectors on the CPU, in node order, for `g.ndata["h"] = ...`."""
         schema = self.flat.schema
-        parts = self.model.entities.clone().split(np.diff(schema.offsets).tolist())
-        if len(parts) == 1 or schema.is_homogeneous:
-            return torch.cat(parts)
-        return dict(zip(schema.node_types, parts, strict=True))
+        vectors = self.model.entities.to("cpu", copy=True)
+        if len(schema.node_types) == 1 or schema.is_homogeneous:
+            return vectors
+        return {node_type: vectors[schema.id_range(node_type)] for node_type in schema.node_types}
 
     def evaluate(
         self,
