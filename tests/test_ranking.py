@@ -73,7 +73,11 @@ def test_ranks_follow_the_formula(name, reciprocal, path):
     scores = torch.tensor(tails + heads).numpy()
     for allowed in (None, np.array([1, 2, 5, 11, 18], np.int32)):
         task = LinkPrediction(graph, graph.test, *[graph.test.weight] * 2, allowed)
-        np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores, allowed))
+        unlisted = task.queries.is_unlisted(task.queries.directed)
+        expected = np.where(
+            unlisted, brute_force(graph, scores), brute_force(graph, scores, allowed)
+        )
+        np.testing.assert_array_equal(task.ranks(model), expected)
     anchor, directed, answer = (np.tile(c, 600) for c in graph.test.queries(graph.schema))
     assert not len(model.scores(anchor[:0], directed[:0], answer[:0]))
     for count in (18, len(anchor)):  # few go through torch, many through the kernel

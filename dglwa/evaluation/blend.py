@@ -5,7 +5,6 @@ import numpy as np
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks, best_answers
 from dglwa.evaluation.scanning import by_size
-from dglwa.graph.negatives import QueryGraph
 from dglwa.nn.model import Model
 from dglwa.rules.evidence import Evidence
 from dglwa.rules.index import JoinIndex
@@ -27,9 +26,7 @@ def fit_blend(
     """
     directed, g, count = valid.queries.directed, np.tile(valid.g, 2), 2 * model.schema.num_relations
     rows = np.sort(np.random.default_rng(0).permutation(len(directed))[:MOST_QUERIES])
-    asked = QueryGraph(
-        model.schema, valid.queries.anchor[rows], directed[rows], valid.queries.allowed
-    )
+    asked = valid.queries.take(rows)
     scores, ids = best_answers(model, asked, _SHORTLIST, valid.known)
     spreads = scores[:, 0] - np.where(ids >= 0, scores, scores[:, :1]).min(1)
     grid = (_GRID * (np.median(spreads) or 1)).astype(np.float32)
@@ -71,7 +68,9 @@ def _estimate(
     owner, at = inferred.expand()
     rival = valid.known.find(anchor[owner], directed[owner], inferred.ids[at]) < 0
     if valid.queries.allowed is not None:
-        rival &= np.isin(inferred.ids[at], valid.queries.allowed)
+        rival &= np.isin(inferred.ids[at], valid.queries.allowed) | valid.queries.is_unlisted(
+            directed[owner]
+        )
     owner, at = owner[rival], at[rival]
     listed = np.repeat(each, ids.shape[1])
     only_listed = (ids.ravel() >= 0) & (inferred.value_of(listed, ids.ravel()) == 0)

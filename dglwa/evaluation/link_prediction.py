@@ -10,9 +10,10 @@ from dglwa.evaluation.ranking import Ranks, rank
 from dglwa.evaluation.scanning import Bonus
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import leaks
-from dglwa.graph.negatives import QueryGraph
+from dglwa.graph.negatives import QueryGraph, sides_beyond
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.nn.model import Model
+from dglwa.progress import log
 
 BANDS = 5
 
@@ -30,7 +31,18 @@ class LinkPrediction:
     ) -> None:
         self.graph, self.triples, self.scaled, self.g = graph, triples, scaled, g
         anchor, directed, self.answer = triples.queries(graph.schema)
-        self.queries = QueryGraph(graph.schema, anchor, directed, candidates)
+        unlisted = (
+            None
+            if candidates is None
+            else sides_beyond(graph.schema, graph.everything(), candidates)
+        )
+        self.queries = QueryGraph(graph.schema, anchor, directed, candidates, unlisted)
+        if count := np.sum(self.queries.is_unlisted(directed)):
+            log.info(
+                "The candidates hold few or none of the answers to %s of the queries, so those "
+                "are ranked among all entities of their type.",
+                f"{count:,}",
+            )
         self.known = Adjacency(graph.schema, graph.everything(), anchor)
 
     def ranks(self, model: Model, bonus: Bonus | None = None) -> Ranks:

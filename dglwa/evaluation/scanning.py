@@ -150,8 +150,10 @@ def tiles(
     answer: np.ndarray | None = None,
 ) -> Iterator[Tile]:
     comparator = model.scorer.comparator
-    tables: dict[int, Any] = {}  # by node type, since keyed scorers meet each once a relation
-    for group in group_rows(model.key_groups(graph.directed)):
+    tables: dict[Any, Any] = {}  # by node type, since keyed scorers meet each once a relation
+    for group in group_rows(
+        2 * model.key_groups(graph.directed) + graph.is_unlisted(graph.directed)
+    ):
         directed = int(graph.directed[group[0]])
         keys = candidates = graph.candidates(directed)
         everything = len(candidates) == model.schema.num_entities
@@ -162,7 +164,7 @@ def tiles(
             places[places < 0] = np.arange(len(candidates), len(keys))
         if not len(keys):
             continue
-        kind = model.schema.answer_types[directed]
+        kind = model.schema.answer_types[directed], bool(graph.is_unlisted(directed))
         if kind not in tables or len(keys) > len(candidates) or len(tables[kind][0]) > len(keys):
             vectors = model.entities if everything else model.rows(keys)
             tables[kind] = vectors, cache(partial(_twins, vectors))

@@ -1,6 +1,6 @@
 """Negative graphs: each triple's query, joined to entities that do not answer it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,15 +22,26 @@ class QueryGraph:
     anchor: np.ndarray
     directed: np.ndarray
     allowed: np.ndarray | None = None  # sorted ids; by default every entity
+    unlisted: np.ndarray | None = None  # the directed relations that `allowed` does not bind
+    share: tuple[int, int] = (0, 1)  # (i, n) keeps the ids that are i modulo n, as one rank holds
 
     def __len__(self) -> int:
         return len(self.anchor)
 
+    def take(self, rows: Any) -> "QueryGraph":
+        return replace(self, anchor=self.anchor[rows], directed=self.directed[rows])
+
+    def is_unlisted(self, directed: Any) -> Any:
+        return self.unlisted is not None and np.isin(directed, self.unlisted)
+
     def candidates(self, directed: int) -> np.ndarray:
         low, high = self.schema.answer_range(directed)
-        if self.allowed is None:
-            return np.arange(low, high, dtype=np.int32)
-        return self.allowed[(self.allowed >= low) & (self.allowed < high)]
+        if self.allowed is None or self.is_unlisted(directed):
+            return np.arange(
+                low + (self.share[0] - low) % self.share[1], high, self.share[1], np.int32
+            )
+        is_inside = (self.allowed >= low) & (self.allowed < high)
+        return self.allowed[is_inside & (self.allowed % self.share[1] == self.share[0])]
 
     def explicit(self) -> Any:
         """A DGL graph from heads to tails, with each edge's relation and query in `edata`."""
@@ -48,6 +59,21 @@ class QueryGraph:
             torch.from_numpy(query),
         )
         return graph
+
+
+def sides_beyond(schema: Schema, triples: Triples, listed: np.ndarray) -> np.ndarray:
+    """The directed relations whose answers a list of candidates all but leaves out.
+
+    A list of films holds no rival for a user, who would always rank first among them.
+    """
+    _, directed, answer = triples.queries(schema)
+    pairs = np.unique(directed.astype(np.int64) * schema.num_entities + answer)
+    directed, answer = np.divmod(pairs, schema.num_entities)
+    count = 2 * schema.num_relations
+    in_list = np.bincount(directed, np.isin(answer, listed), count)
+    # A list that was drawn at random would hold twice this many.
+    least = np.bincount(directed, minlength=count) * len(listed) / schema.num_entities / 2
+    return np.flatnonzero(in_list < least)
 
 
 def oriented(

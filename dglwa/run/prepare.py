@@ -65,9 +65,11 @@ def fingerprint(flat: FlatGraph) -> int:
     return checksum(columns)
 
 
-def _check(config: Config, flat: FlatGraph, team: Team) -> None:
+def _checked(config: Config, flat: FlatGraph, team: Team) -> Config:
     check_combination(config, team)
-    check_memory(config, flat.schema.num_entities, flat.schema.num_relations, len(flat.train), team)
+    return check_memory(
+        config, flat.schema.num_entities, flat.schema.num_relations, len(flat.train), team
+    )
 
 
 def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
@@ -104,7 +106,7 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     for note in flat.notes:
         log.info(note)
     config, schema = with_defaults(asked, flat), flat.schema
-    _check(config, flat, team)
+    config = _checked(config, flat, team)
     for triples in (flat.valid, flat.test):  # a fault here must not wait for the end of training
         if len(triples):
             check_positive(config.evaluation.g(scaling(triples)))
@@ -131,7 +133,7 @@ def resume(folder: RunFolder, data: Any, settings: dict[str, Any], team: Team) -
                 f"with {after[key]}. "
                 f"Only these may change: {', '.join(MAY_CHANGE)}."
             )
-    _check(config, start.flat, team)
+    config = _checked(config, start.flat, team)
     if data is not None and fingerprint(read_flat(data, config.data)) != start.fingerprint:
         raise InputError(
             f"{folder.path} was started on other data. To carry its vectors over, train to a new "

@@ -72,7 +72,9 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
     base = merge(implied_by(source), options.base)
     check_space(options, base)
     flat = read_flat(source, Config.parse(base).data)
-    study = _open_study(options, out, fingerprint(flat))
+    # Trials are comparable only on one validation split.
+    split = {} if len(flat.valid) else {"split": Config.parse(base).data.seed}
+    study = _open_study(options, out, {"data": fingerprint(flat)} | split)
     lists = [range(len(values)) for values in options.space.values() if isinstance(values, list)]
     total = (
         min(options.trials or math.inf, math.prod(map(len, lists)))
@@ -146,7 +148,7 @@ def _is_sweep_or_empty(out: Path) -> bool:
     return any((out / n).read_bytes().startswith(_OUTPUTS[n]) for n in names & _OUTPUTS.keys())
 
 
-def _open_study(options: SweepOptions, out: Path, data: int) -> optuna.Study:
+def _open_study(options: SweepOptions, out: Path, data: dict[str, int]) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if out.exists() and not (out.is_dir() and _is_sweep_or_empty(out)):
         raise InputError(f"{out} exists and is not a sweep. Choose another --out.")
@@ -167,9 +169,7 @@ def _open_study(options: SweepOptions, out: Path, data: int) -> optuna.Study:
             direction="maximize",
             load_if_exists=True,
         )
-        identity = yaml.safe_dump(
-            options.model_dump(include={"space", "base", "method"}) | {"data": data}
-        )
+        identity = yaml.safe_dump(options.model_dump(include={"space", "base", "method"}) | data)
         if study.user_attrs.get("identity", identity) != identity:
             raise InputError(
                 f"The study in {out} has other data, base settings or space. Choose another --out."

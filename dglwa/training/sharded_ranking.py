@@ -38,12 +38,8 @@ def ranks_of(learner: Learner, task: LinkPrediction) -> Ranks:
     shard = _Shard(
         schema, learner.scorer, learner.entities.values, team, visitors, learner.fetch(visitors)
     )
-    own = np.arange(team.rank, schema.num_entities, team.size, dtype=np.int32)
-    if task.queries.allowed is not None:
-        own = np.intersect1d(own, task.queries.allowed)
-    return Ranks(
-        *(1 + team.add(rivals(shard, replace(task.queries, allowed=own), task.answer, task.known)))
-    )
+    queries = replace(task.queries, share=(team.rank, team.size))
+    return Ranks(*(1 + team.add(rivals(shard, queries, task.answer, task.known))))
 
 
 def measure(task: LinkPrediction, learner: Learner) -> dict[str, Any]:
