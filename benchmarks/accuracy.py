@@ -20,7 +20,7 @@ from harness import RESULTS, ROOT, machine, measure, stored_runs
 from scipy.stats import spearmanr
 
 import dglwa
-from dglwa.rules.weights import weigh_triples
+from dglwa.transforms.rule_weights import weigh_triples
 
 RUNS = ROOT / "runs/benchmarks"
 PLAIN = {"blend": False, "estimate_weights": False}

@@ -20,7 +20,7 @@ from speed import CONSTRAINTS, DIM, PAPER, our_training, ranking_rates
 import dglwa
 from dglwa.data.load import load_flat
 from dglwa.data.options import DataOptions
-from dglwa.data.split import split_graph
+from dglwa.transforms.splitting import split_graph
 
 GRAPHS = {"Small": (8_000, 500, 12), "Large": (400_000, 40_000, 30)}
 LOSSES = {  # PyKEEN's nearest loss, and the negatives that it is used with

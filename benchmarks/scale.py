@@ -52,7 +52,7 @@ def loading(folder):
 
 
 def growing(folder):
-    from dglwa.run.folder import RunFolder
+    from dglwa.storage.folder import RunFolder
 
     for i, (triples, entities, relations) in enumerate([SIZES[0], *SIZES]):
         path, out = (

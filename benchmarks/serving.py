@@ -10,7 +10,7 @@ import peers
 from harness import measure, publish, rate
 
 import dglwa
-from dglwa.run.trained import link_task
+from dglwa.storage.state import link_task
 
 
 def pykeen_queries(run):

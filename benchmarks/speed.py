@@ -12,9 +12,9 @@ from harness import NAMES, publish, rate
 import dglwa
 from dglwa.data.load import load_flat
 from dglwa.evaluation.link_prediction import LinkPrediction
-from dglwa.training.learner import Learner
+from dglwa.sampling.dealer import Sampler
 from dglwa.training.loop import State, train
-from dglwa.training.sampler import Sampler
+from dglwa.training.trainer import Trainer
 
 DIM = 50
 PAPER = {
@@ -44,7 +44,7 @@ def our_training(graph, epochs, **settings):
     options = dglwa.Config.parse(settings | {"epochs": epochs, "device": "cpu"})
 
     def work():
-        train(Learner(graph, options), Sampler(graph.schema, graph.train, options), State())
+        train(Trainer(graph, options), Sampler(graph.schema, graph.train, options), State())
         return epochs * len(graph.train)
 
     return work
@@ -111,7 +111,7 @@ def specialists(graph):
 
 def ranking_rates(graph, rivals, name, seconds):
     """Ours, and each peer's over about that long."""
-    model = Learner(graph, dglwa.Config.parse({"model": name, "dim": DIM, "device": "cpu"})).model()
+    model = Trainer(graph, dglwa.Config.parse({"model": name, "dim": DIM, "device": "cpu"})).model()
     task, theirs = LinkPrediction(graph, graph.test, *[graph.test.weight] * 2), {}
     for peer in rivals:
         # Find its best batch size on a few triples, then time enough that setting up is slight.

@@ -12,7 +12,7 @@ from accuracy_tables import TABLES, presets
 from harness import RESULTS, ROOT, markdown
 from matplotlib.figure import Figure
 
-from dglwa.run.config import Config
+from dglwa.config.settings import Config
 
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.S)
 

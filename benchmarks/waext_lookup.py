@@ -13,10 +13,10 @@ from accuracy import RANKING_ONLY
 from harness import publish
 
 import dglwa
+from dglwa._kernels.search import locate
 from dglwa.data.load import load_flat
-from dglwa.graph.negatives import oriented
-from dglwa.kernels.search import locate
-from dglwa.training.sampler import Sampler
+from dglwa.sampling.dealer import Sampler
+from dglwa.sampling.negative_graph import oriented
 
 SETTINGS = {"model": "complex"} | papers.WAEXT | papers.SCORERS["complex"] | RANKING_ONLY
 SETTINGS |= {"weighting": "waext", "base": 0.2, "negative_weight": 0}

@@ -13,32 +13,32 @@ __version__ = "0.3.0"
 # Each name is imported on first use, so that `dglwa --help` loads no torch.
 _HOMES = {
     "BuiltinDataset": "data.dataset",
-    "Config": "run.config",
-    "Loss": "objectives.loss",
-    "RuleWeights": "rules.weights",
+    "Config": "config.settings",
+    "Loss": "nn.losses.base",
+    "RuleWeights": "transforms.rule_weights",
     "Run": "run.run",
     "fit": "run.fit",
-    "inference_graph": "rules.weights",
-    "inspect": "data.summary",
+    "inference_graph": "transforms.rule_weights",
+    "inspect": "reporting.summary",
     "load": "run.run",
     "mine_rules": "rules.mining",
     "read_graph": "data.dataset",
-    "report": "run.report",
+    "report": "reporting.page",
     "sweep": "run.sweep",
 }
 
 if TYPE_CHECKING:
     from dglwa import nn
+    from dglwa.config.settings import Config
     from dglwa.data.dataset import BuiltinDataset, read_graph
-    from dglwa.data.summary import inspect
-    from dglwa.objectives.loss import Loss
+    from dglwa.nn.losses.base import Loss
+    from dglwa.reporting.page import report
+    from dglwa.reporting.summary import inspect
     from dglwa.rules.mining import mine_rules
-    from dglwa.rules.weights import RuleWeights, inference_graph
-    from dglwa.run.config import Config
     from dglwa.run.fit import fit
-    from dglwa.run.report import report
     from dglwa.run.run import Run, load
     from dglwa.run.sweep import sweep
+    from dglwa.transforms.rule_weights import RuleWeights, inference_graph
 
 __all__ = [
     "BuiltinDataset",

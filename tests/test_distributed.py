@@ -12,7 +12,7 @@ import torch
 from helpers import QUICK, finished
 
 import dglwa
-from dglwa.run.folder import RunFolder
+from dglwa.storage.folder import RunFolder
 
 LOOPBACK = os.environ | {
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",

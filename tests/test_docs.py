@@ -12,9 +12,9 @@ import pytest
 from helpers import family_rows, finished
 
 import dglwa
-from dglwa.nn.encoder import ENCODERS
-from dglwa.nn.scorer import SCORERS
-from dglwa.objectives.loss import LOSSES
+from dglwa.nn.encoders.base import ENCODERS
+from dglwa.nn.losses.base import LOSSES
+from dglwa.nn.scorers.base import SCORERS
 from dglwa.run.sweep import SweepOptions, check_space
 from dglwa.settings import read_yaml
 

@@ -10,11 +10,11 @@ import pytest
 import torch
 from helpers import QUICK, as_tuples, random_graph
 
-from dglwa.nn import segments
-from dglwa.nn.scorer import SCORERS
+from dglwa.nn.encoders import segments
+from dglwa.nn.scorers.base import SCORERS
+from dglwa.sampling.dealer import Sampler
 from dglwa.training.gathering import Gathered
-from dglwa.training.learner import Learner
-from dglwa.training.sampler import Sampler
+from dglwa.training.trainer import Trainer
 
 NAMES = ["rgcn", "compgcn", "attention"]
 
@@ -61,7 +61,7 @@ def test_each_layer_follows_its_formula_on_every_backend(name, backend, monkeypa
     torch.manual_seed(0)
     g = dgl.graph((torch.randint(9, (40,)), torch.randint(8, (40,))), num_nodes=9)
     x, etypes, w = torch.randn(9, 10, requires_grad=True), torch.randint(4, (40,)), torch.rand(40)
-    layer = dglwa.nn.encoder.ENCODERS[name](10, 4).layers[0]
+    layer = dglwa.nn.encoders.base.ENCODERS[name](10, 4).layers[0]
     got, expected = layer(g, x, etypes, w), by_hand(name, layer, g, x, etypes, w)
     slopes = [
         torch.autograd.grad(out.square().sum(), [x, *layer.parameters()]) for out in (got, expected)
@@ -84,13 +84,13 @@ class Double(torch.nn.Module):
 def test_the_penalty_falls_on_an_encoders_outputs():
     graph, ids = random_graph(), np.int32([4, 7, 4])
     options = dglwa.Config.parse({"encoder": "double", "penalty": "l2", "penalty_weight": 0.3})
-    learner = Learner(graph, options, encoder=Double())
+    trainer = Trainer(graph, options, encoder=Double())
     examples = Sampler(graph.schema, graph.train, options).block(1, 0)[0].examples
-    gathered = Gathered(learner, ids, np.float32([1, 2, 3]), examples)
+    gathered = Gathered(trainer, ids, np.float32([1, 2, 3]), examples)
     gathered.vectors.backward(torch.zeros_like(gathered.vectors))
-    table = learner.entities.values.clone().requires_grad_()
+    table = trainer.entities.values.clone().requires_grad_()
     (0.3 * (2 * table[ids]).square().sum(1) @ torch.tensor([1.0, 2, 3])).backward()
-    torch.testing.assert_close(gathered.slopes()[1], table.grad)
+    torch.testing.assert_close(gathered.grads()[1], table.grad)
 
 
 class Spy(torch.nn.Module):
@@ -105,11 +105,11 @@ def test_the_message_graph_is_train_less_the_scored_edges_and_their_reverses(fan
     options = dglwa.Config.parse(
         {"encoder": "spy", "fanout": fanout, "layers": 2, "reciprocal": True}
     )
-    learner = Learner(graph, options, encoder=spy)
+    trainer = Trainer(graph, options, encoder=spy)
     batch = next(Sampler(graph.schema, graph.train, options).block(1, 0)[0].split(20))
     everyone = np.arange(12, dtype=np.int32)
-    ids, encode = learner.encoding.prepare(everyone, np.zeros(12), batch.examples, 0)
-    assert torch.equal(encode(learner.fetch(ids)), learner.fetch(everyone))
+    ids, encode = trainer.encoding.prepare(everyone, np.zeros(12), batch.examples, 0)
+    assert torch.equal(encode(trainer.fetch(ids)), trainer.fetch(everyone))
     anchor, relation, _, answer = (column.tolist() for column in batch.examples)
     scored = {
         t

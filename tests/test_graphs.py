@@ -15,9 +15,9 @@ from helpers import QUICK, as_tuples, labelled, random_graph, write_rows
 
 from dglwa.data import builtin
 from dglwa.data.load import load_flat
-from dglwa.data.split import split_graph
 from dglwa.graph.convert import to_heterograph
 from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.transforms.splitting import split_graph
 
 
 def shop(seed=0):
@@ -80,7 +80,7 @@ def test_node_types_bound_negatives_ranks_and_predictions(settings):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_sampled_negatives_have_the_answers_type(shared):
-    from dglwa.training.sampler import Sampler
+    from dglwa.sampling.dealer import Sampler
 
     flat = load_flat(shop())
     options = dglwa.Config.parse({"shared": shared, "negatives": 5, "nearby": 3, "batch_size": 16})

@@ -8,10 +8,10 @@ from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from dglwa.errors import InputError
-from dglwa.evaluation.calibration import fit_curve, probability, reliability
 from dglwa.evaluation.classification import by_relation, classify
 from dglwa.evaluation.metrics import ndcg, rank_metrics, weight_metrics
-from dglwa.evaluation.trees import export_forest, run_forest
+from dglwa.prediction.calibration import fit_curve, probability, reliability
+from dglwa.prediction.forest import export_forest, run_forest
 
 SEEDS = range(10)
 

@@ -18,9 +18,9 @@ from packaging.requirements import Requirement
 from test_distributed import LOOPBACK, TORCHRUN
 
 import dglwa
+from dglwa.config import memory
 from dglwa.data import builtin
-from dglwa.run import memory
-from dglwa.training.team import ALONE
+from dglwa.training.group import SINGLE_PROCESS
 
 GRID = {"method": "grid", "base": QUICK | {"epochs": 1}, "space": {"learning_rate": [0.1, 0.2]}}
 
@@ -198,7 +198,7 @@ def test_a_gpu_run_needs_free_memory_there_and_on_the_host(monkeypatch):
             monkeypatch.setattr(torch.cuda, name, lambda *_, value=value: value)
         monkeypatch.setattr(memory, "memory_limit", lambda: host)
         config = dglwa.Config.parse({"device": device, "model": "distmult", "dim": 256})
-        return memory.check_memory(config, 10**6, 5, 10**6, ALONE).device  # about 5 GB
+        return memory.check_memory(config, 10**6, 5, 10**6, SINGLE_PROCESS).device  # about 5 GB
 
     assert chosen("auto", 9e9, 9e9) == chosen("auto", 1e9, 9e9, reserved=8e9) == "auto"
     assert chosen("auto", 1e9, 9e9) == "cpu"

@@ -10,15 +10,15 @@ from helpers import QUICK, as_tuples, family_rows, labelled, random_graph, write
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
-from dglwa.evaluation import describer
-from dglwa.evaluation import reranker as reranker_module
-from dglwa.evaluation.closeness import closeness
-from dglwa.evaluation.weight_features import FOLDS, WeightStatistics
-from dglwa.graph.negatives import corrupted
+from dglwa._kernels.predict import overlap
 from dglwa.graph.triples import FlatGraph
-from dglwa.kernels import overlap
-from dglwa.run import predict
-from dglwa.run.trained import link_task
+from dglwa.prediction import answers as predict
+from dglwa.prediction import reranker as reranker_module
+from dglwa.prediction.features import context as describer
+from dglwa.prediction.features.closeness import closeness
+from dglwa.prediction.features.weights import FOLDS, WeightStatistics
+from dglwa.sampling.negative_graph import corrupted
+from dglwa.storage.state import link_task
 
 
 def triple(row):

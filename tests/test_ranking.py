@@ -9,14 +9,14 @@ import pytest
 import torch
 from helpers import as_tuples, random_graph
 
+from dglwa._kernels.search import Lists
 from dglwa.evaluation import scanning
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import best_answers, rank
 from dglwa.graph.adjacency import Adjacency
-from dglwa.graph.negatives import QueryGraph
-from dglwa.kernels.search import Lists
-from dglwa.nn.model import Model
-from dglwa.nn.scorer import SCORERS
+from dglwa.nn.link_model import Model
+from dglwa.nn.scorers.base import SCORERS
+from dglwa.sampling.negative_graph import QueryGraph
 
 NAMES = sorted(SCORERS.classes)
 

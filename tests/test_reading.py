@@ -13,8 +13,8 @@ from helpers import labelled, write_rows
 import dglwa
 from dglwa.data.load import load_flat
 from dglwa.data.options import DataOptions
-from dglwa.data.scaling import Scaling
 from dglwa.graph.triples import Triples
+from dglwa.transforms.scaling import Scaling
 
 ROWS = [
     ("aspirin", "treats", "pain", 0.5),

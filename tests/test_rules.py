@@ -16,12 +16,12 @@ from helpers import QUICK, as_tuples, random_graph
 
 from dglwa.graph.convert import to_heterograph
 from dglwa.graph.triples import FlatGraph
+from dglwa.prediction.sources.rules import CAUTION, FADING, Evidence, groundings
 from dglwa.rules import counting
-from dglwa.rules.evidence import CAUTION, FADING, Evidence, groundings
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.parsing import read_rules
 from dglwa.rules.rules import BODY
-from dglwa.rules.weights import weigh_triples
+from dglwa.transforms.rule_weights import weigh_triples
 
 LOOSE = {"min_head_size": 5, "min_head_coverage": 0.1, "min_pca": 0.2}
 MEASURES = ["freq", "hc", "cwa", "pca"]

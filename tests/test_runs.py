@@ -17,7 +17,7 @@ import torch
 from helpers import QUICK, finished
 
 import dglwa
-from dglwa.run import folder
+from dglwa.storage import folder
 
 
 def contents(path):

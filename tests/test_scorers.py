@@ -7,7 +7,7 @@ import plugin  # noqa: F401
 import pytest
 import torch
 
-from dglwa.nn.scorer import SCORERS
+from dglwa.nn.scorers.base import SCORERS
 
 VARIANTS = [(name, {}) for name in sorted(SCORERS.classes)]
 VARIANTS += [("transe", {"p": 2}), ("transr", {"p": 2}), ("transh", {"squared": True})]

@@ -14,13 +14,13 @@ from helpers import as_tuples, random_graph
 
 from dglwa.errors import InputError
 from dglwa.graph.triples import FlatGraph
-from dglwa.nn.scorer import SCORERS
-from dglwa.training.learner import Learner
+from dglwa.nn.scorers.base import SCORERS
+from dglwa.sampling.dealer import Sampler, bernoulli_shares
 from dglwa.training.optimizers import RMSProp
 from dglwa.training.options import TrainingOptions
-from dglwa.training.sampler import Sampler, bernoulli_shares
 from dglwa.training.steps import choose_stepper
 from dglwa.training.table import Table
+from dglwa.training.trainer import Trainer
 
 ADAM = {"optimizer": "adam", "learning_rate": 0.01}
 SGD = {"optimizer": "sgd", "learning_rate": 0.3}
@@ -235,15 +235,15 @@ def test_all_paths_take_the_same_steps(path, case):
         "relation_penalty_weight": 0.05,
     } | case
     options = TrainingOptions.parse(settings)
-    learners = [
-        Learner(graph, TrainingOptions.parse(settings | {"fused": fused}))
+    trainers = [
+        Trainer(graph, TrainingOptions.parse(settings | {"fused": fused}))
         for fused in (True, False)
     ]
-    steppers = [choose_stepper(learner) for learner in learners]
+    steppers = [choose_stepper(trainer) for trainer in trainers]
     assert [type(stepper).__name__ for stepper in steppers] == [path, "Autograd"]
     tables = [
         table.values.double().requires_grad_()
-        for table in (learners[0].entities, learners[0].relations)
+        for table in (trainers[0].entities, trainers[0].relations)
     ]
     start = tables[0].detach().clone()
     optimizer = OPTIMIZERS[options.optimizer](tables, lr=options.learning_rate)
@@ -259,9 +259,9 @@ def test_all_paths_take_the_same_steps(path, case):
                 [expected] * 2, rel=2e-4
             )
     assert (tables[0] - start).abs().max() > 0.01
-    for learner in learners:
+    for trainer in trainers:
         torch.testing.assert_close(
-            [learner.entities.values.double(), learner.relations.values.double()],
+            [trainer.entities.values.double(), trainer.relations.values.double()],
             tables,
             atol=2e-4,
             rtol=0,

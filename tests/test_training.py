@@ -11,7 +11,7 @@ import torch
 from helpers import QUICK, random_graph
 
 import dglwa
-from dglwa.nn.scorer import SCORERS
+from dglwa.nn.scorers.base import SCORERS
 
 EAGER = QUICK | {"fused": False, "epochs": 2}
 

@@ -6,32 +6,32 @@ from helpers import random_graph
 
 import dglwa
 from dglwa.evaluation.link_prediction import LinkPrediction
-from dglwa.training.learner import Learner
-from dglwa.training.sampler import Sampler
+from dglwa.sampling.dealer import Sampler
+from dglwa.training.group import joined_group
 from dglwa.training.sharded_ranking import ranks_of
 from dglwa.training.steps import choose_stepper
-from dglwa.training.team import joined_team
+from dglwa.training.trainer import Trainer
 
 CASES = [
     {"shared": True, "negatives": 9, "nearby": 2, "init_scale": 0.5, "reciprocal": True},
     {"model": "transh", "loss": "logistic", "negatives": 3, "fused": False},
 ]
 
-with joined_team("cpu") as team:
+with joined_group("cpu") as group:
     graph = random_graph(entities=41)
     for case in CASES:
         penalties = {"penalty": "n3", "relation_penalty": "n3", "penalty_weight": 0.1}
         options = dglwa.Config.parse(
             {"dim": 10, "device": "cpu", "batch_size": 48} | penalties | case
         )
-        alone, sharded = Learner(graph, options), Learner(graph, options, team)
-        sharded.entities.values.copy_(alone.entities.values[team.rank :: 2])
+        alone, sharded = Trainer(graph, options), Trainer(graph, options, group)
+        sharded.entities.values.copy_(alone.entities.values[group.rank :: 2])
         for block in Sampler(graph.schema, graph.train, options).block(1, 0):
             for batch in block.split(48):
-                half = np.arange(team.rank, len(batch), 2)
+                half = np.arange(group.rank, len(batch), 2)
                 choose_stepper(alone)(batch)
                 choose_stepper(sharded)(batch.take(half))
-        expected = alone.parameters() | {"entities": alone.entities.values[team.rank :: 2]}
+        expected = alone.parameters() | {"entities": alone.entities.values[group.rank :: 2]}
         torch.testing.assert_close(sharded.parameters(), expected, atol=1e-3, rtol=0)
         for name, value in sharded.parameters().items():
             value.copy_(expected[name])

@@ -158,7 +158,7 @@ def rules(args: Namespace) -> None:
 
 def weights(args: Namespace) -> None:
     from dglwa.cli.tables import write_triples
-    from dglwa.rules.weights import weigh_triples
+    from dglwa.transforms.rule_weights import weigh_triples
 
     options, data = _rule_settings(args)
     table = weigh_triples(args.data, args.product, data, **options)

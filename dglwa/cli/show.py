@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dglwa.progress import counted
-from dglwa.run.headlines import RANK_COLUMNS, number, other_metrics, ranking_rows
+from dglwa.reporting.headlines import RANK_COLUMNS, number, other_metrics, ranking_rows
 
 
 def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> str:

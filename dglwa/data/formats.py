@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dglwa._kernels.threads import thread_count
 from dglwa.data import columns
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import Rows
 from dglwa.data.text import lines, read_text
 from dglwa.errors import InputError
-from dglwa.kernels.threads import thread_count
 
 _SUFFIXES: dict[str, Any] = {".parquet": "parquet", ".pq": "parquet", ".nt": "ntriples"}
 

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from dglwa._kernels.threads import thread_count
 from dglwa.data import columns
 from dglwa.data.layout import BLANK, SEPARATORS, Layout, find_layout
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import Rows
 from dglwa.errors import InputError
-from dglwa.kernels.threads import thread_count
 
 _SAMPLE = 200  # lines that decide the layout
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from dglwa._kernels.search import group_rows
 from dglwa.errors import InputError
-from dglwa.kernels.search import group_rows
 
 
 def _relative(g: np.ndarray) -> np.ndarray:

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from dglwa.data.summary import plain
 from dglwa.evaluation.metrics import rank_metrics, rank_metrics_by
 from dglwa.evaluation.ranking import Ranks, rank
 from dglwa.evaluation.scanning import Bonus
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import leaks
-from dglwa.graph.negatives import QueryGraph, sides_beyond
 from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.nn.model import Model
+from dglwa.nn.link_model import Model
 from dglwa.progress import log
+from dglwa.reporting.summary import plain
+from dglwa.sampling.negative_graph import QueryGraph, sides_beyond
 
 BANDS = 5
 

@@ -1,6 +1,6 @@
 """The `evaluation` group of settings."""
 
-from dglwa.objectives.activation import Activation
+from dglwa.nn.weighting.activation import Activation
 from dglwa.settings import setting
 
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dglwa._kernels.rank.scan import WORST
 from dglwa.evaluation.scanning import Bonus, tiles
 from dglwa.graph.adjacency import Adjacency
-from dglwa.graph.negatives import QueryGraph
-from dglwa.kernels.scan import WORST
-from dglwa.nn.model import Model
+from dglwa.nn.link_model import Model
 from dglwa.progress import progress
+from dglwa.sampling.negative_graph import QueryGraph
 
 
 class Ranks(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa._kernels.rank.scan import WORST, Scanner
+from dglwa._kernels.search import Lists, group_rows, locate
 from dglwa.errors import InputError
 from dglwa.graph.adjacency import Adjacency
-from dglwa.graph.negatives import QueryGraph
-from dglwa.kernels.scan import WORST, Scanner
-from dglwa.kernels.search import Lists, group_rows, locate
-from dglwa.nn.comparators import Comparator
-from dglwa.nn.model import Model
+from dglwa.nn.link_model import Model
+from dglwa.nn.scorers.comparators import Comparator
+from dglwa.sampling.negative_graph import QueryGraph
 
 _QUERIES_AT_ONCE = 4096
 _LISTED_AT_ONCE = 1 << 20  # entities, over all the lists of those queries

@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from dglwa._kernels.search import Lists, locate
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
-from dglwa.kernels.search import Lists, locate
 
 
 class Adjacency:

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
+from dglwa._kernels.search import locate
 from dglwa.errors import InputError
 from dglwa.graph.edges import edge_feature, with_reverse_features
 from dglwa.graph.masks import MASKS, TRAIN, UNUSED, read_masks
 from dglwa.graph.schema import ENTITY, Schema
 from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.kernels.search import locate
 
 # What DGL's homogeneous graphs, its data sets, OGB and PyG call an edge's relation number.
 RELATION_FEATURES = (dgl.ETYPE, "etype", "reltype", "edge_type")

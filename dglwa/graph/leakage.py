@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dglwa._kernels.search import locate
 from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.kernels.search import locate
 
 
 def leaks(graph: FlatGraph, held_out: Triples) -> tuple[np.ndarray, np.ndarray]:

@@ -3,12 +3,12 @@
 import dgl
 import numpy as np
 
+from dglwa._kernels.search import locate
 from dglwa.errors import InputError
 from dglwa.graph.edges import edge_feature, mirrored_half
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
-from dglwa.kernels.search import locate
 
 MASKS = {"train": ("train_mask",), "valid": ("val_mask", "valid_mask"), "test": ("test_mask",)}
 UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2

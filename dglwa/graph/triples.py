@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from dglwa._kernels.search import locate
 from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
-from dglwa.kernels.search import locate
 
 SPLITS = ("train", "valid", "test")
 

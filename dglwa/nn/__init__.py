@@ -1,11 +1,11 @@
 """Scorers and encoders, as plain torch modules."""
 
-from dglwa.nn.comparators import L1, L2, Comparator, Dot, Modulus, SquaredL2
-from dglwa.nn.encoder import Encoder
 from dglwa.nn.encoders.attention import Attention, WeightedAttentionConv
+from dglwa.nn.encoders.base import Encoder
 from dglwa.nn.encoders.compgcn import CompGCN, CompGCNConv
 from dglwa.nn.encoders.rgcn import RGCN, RGCNConv
-from dglwa.nn.scorer import Scorer
+from dglwa.nn.scorers.base import Scorer
+from dglwa.nn.scorers.comparators import L1, L2, Comparator, Dot, Modulus, SquaredL2
 from dglwa.nn.scorers.complex import ComplEx
 from dglwa.nn.scorers.distmult import DistMult
 from dglwa.nn.scorers.hole import HolE

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from dglwa._kernels.rules.links import PATH
+from dglwa._kernels.rules.mining import count_bodies, count_relations_at, count_support
+from dglwa._kernels.search import group_rows
+from dglwa._kernels.threads import share_out
 from dglwa.errors import InputError
-from dglwa.kernels.links import PATH
-from dglwa.kernels.mining import count_bodies, count_relations_at, count_support
-from dglwa.kernels.search import group_rows
-from dglwa.kernels.threads import share_out
 from dglwa.progress import progress
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.rules import FIELDS, from_other_end

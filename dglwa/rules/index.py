@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from dglwa._kernels.rules.links import Pairs, Runs
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
-from dglwa.kernels.links import Pairs, Runs
 
 
 def _bounds(values: np.ndarray, count: int) -> np.ndarray:

@@ -6,10 +6,10 @@ import dgl
 import numpy as np
 import torch
 
-from dglwa.kernels.grounding import inference_edges
-from dglwa.kernels.links import PATH
-from dglwa.kernels.search import group_rows
-from dglwa.kernels.threads import share_out
+from dglwa._kernels.rules.grounding import inference_edges
+from dglwa._kernels.rules.links import PATH
+from dglwa._kernels.search import group_rows
+from dglwa._kernels.threads import share_out
 from dglwa.progress import progress
 from dglwa.rules.counting import TooMuchWork
 from dglwa.rules.index import JoinIndex

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from dglwa._kernels.rules.links import PAIR, PATH
+from dglwa._kernels.search import locate
 from dglwa.data.builtin import paths_of
 from dglwa.data.load import load_flat
 from dglwa.data.options import DataOptions
-from dglwa.kernels.links import PAIR, PATH
-from dglwa.kernels.search import locate
 from dglwa.progress import log
 from dglwa.rules.counting import refuse_above, size_bodies, supported
 from dglwa.rules.index import JoinIndex

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from dglwa._kernels.rules.links import PAIR, PATH
 from dglwa.data.text import read_lines
 from dglwa.errors import InputError, unknown
 from dglwa.graph.schema import Schema
-from dglwa.kernels.links import PAIR, PATH
 from dglwa.progress import counted, log
 from dglwa.rules.rules import BODY, FIELDS
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from dglwa._kernels.rules.links import PAIR
 from dglwa.arrays import check_indices, require
 from dglwa.files import check_output, replacing
 from dglwa.graph.schema import Schema
-from dglwa.kernels.links import PAIR
 
 BODY = ["head", "shape", "p", "q"]
 FIELDS = np.dtype(

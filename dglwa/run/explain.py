@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from dglwa.data.summary import plain
 from dglwa.graph.triples import Triples
-from dglwa.rules.evidence import groundings, sureness
+from dglwa.prediction.sources.rules import groundings, sureness
+from dglwa.reporting.summary import plain
 from dglwa.rules.mining import find_rules
-from dglwa.run.trained import Trained
+from dglwa.storage.state import Trained
 
 
 def _undirected(triples: Triples) -> bytes:

@@ -3,17 +3,17 @@
 import numpy as np
 
 from dglwa.arrays import under
-from dglwa.evaluation.blend import fit_blend
-from dglwa.evaluation.calibration import fit_curve
-from dglwa.evaluation.describer import principal_axes
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks
-from dglwa.evaluation.weight_regressor import WeightRegressor
+from dglwa.prediction.blend import fit_blend
+from dglwa.prediction.calibration import fit_curve
+from dglwa.prediction.features.context import principal_axes
+from dglwa.prediction.weight_regressor import WeightRegressor
 from dglwa.progress import counted, log
 from dglwa.rules.counting import TooMuchWork
 from dglwa.rules.mining import find_rules
 from dglwa.run import tasks
-from dglwa.run.trained import Trained
+from dglwa.storage.state import Trained
 
 # Mining that nobody asked for gets a smaller allowance than mining that somebody did.
 _UNASKED_STEPS = 3e9

@@ -5,38 +5,38 @@ from typing import Any
 import numpy as np
 import torch
 
-from dglwa.nn.model import Model
+from dglwa.config.memory import memory_limit
+from dglwa.nn.link_model import Model
 from dglwa.progress import log
-from dglwa.run.checkpoint import as_arrays
 from dglwa.run.extras import fit_extras
-from dglwa.run.folder import RunFolder
-from dglwa.run.memory import memory_limit
 from dglwa.run.prepare import Setup
 from dglwa.run.run import Run
-from dglwa.run.trained import evaluated, link_task
-from dglwa.training.learner import Learner
+from dglwa.storage.checkpoint import as_arrays
+from dglwa.storage.folder import RunFolder
+from dglwa.storage.state import evaluated, link_task
 from dglwa.training.sharded_ranking import ranks_of
+from dglwa.training.trainer import Trainer
 
 
 def conclude(
-    setup: Setup, learner: Learner, facts: dict[str, Any], folder: RunFolder | None
+    setup: Setup, trainer: Trainer, facts: dict[str, Any], folder: RunFolder | None
 ) -> Run | None:
     """Evaluate and save. Of several ranks only the first gets the run, and only if it fits."""
-    config, team, ranked = setup.config, learner.team, {}
-    arrays = setup.arrays | as_arrays(learner.parameters())
+    config, group, ranked = setup.config, trainer.group, {}
+    arrays = setup.arrays | as_arrays(trainer.parameters())
     for split in ("valid", "test"):
         if len(triples := evaluated(setup.flat, config, split)):
             task = link_task(setup.flat, setup.scaling, triples, config.evaluation)
-            ranked[split] = task, ranks_of(learner, task)
+            ranked[split] = task, ranks_of(trainer, task)
             facts["metrics"][split] = task.report(ranked[split][1])
     if "test" in ranked:
         arrays["ranks"] = ranked["test"][1].filtered.astype(np.float32)
-    model = learner.model()
-    if folder and team.size > 1:
-        folder.write("model", arrays, facts, team)
-        if team.rank > 0:
+    model = trainer.model()
+    if folder and group.size > 1:
+        folder.write("model", arrays, facts, group)
+        if group.rank > 0:
             return None
-        if 4 * team.size * arrays["entities"].nbytes > memory_limit():
+        if 4 * group.size * arrays["entities"].nbytes > memory_limit():
             log.warning(
                 "The entity table is too large for one machine, so the run has no blend, reranker, "
                 "probabilities or weights."
@@ -45,7 +45,7 @@ def conclude(
             return None
         arrays = folder.read("model")[0]
         model = Model(
-            model.schema, model.scorer, torch.from_numpy(arrays["entities"]).to(learner.device)
+            model.schema, model.scorer, torch.from_numpy(arrays["entities"]).to(trainer.device)
         )
     if config.encoder:
         arrays["encoded"] = model.entities.cpu().numpy()

@@ -8,24 +8,24 @@ from typing import Any
 
 from torch import nn
 
+from dglwa.config.settings import Config
 from dglwa.data.load import unwrapped
 from dglwa.errors import InputError
 from dglwa.progress import counted, log
 from dglwa.run import prepare
-from dglwa.run.checkpoint import load_checkpoint, save_checkpoint
-from dglwa.run.config import Config
 from dglwa.run.finish import conclude
-from dglwa.run.folder import RunFolder
 from dglwa.run.prepare import Setup
 from dglwa.run.restore import warm_start
 from dglwa.run.run import Run, load
-from dglwa.run.trained import evaluated, link_task
+from dglwa.sampling.dealer import Sampler
 from dglwa.settings import merge, read_yaml
-from dglwa.training.learner import Learner
+from dglwa.storage.checkpoint import load_checkpoint, save_checkpoint
+from dglwa.storage.folder import RunFolder
+from dglwa.storage.state import evaluated, link_task
+from dglwa.training.group import Group, joined_group
 from dglwa.training.loop import State, train
-from dglwa.training.sampler import Sampler
 from dglwa.training.sharded_ranking import measure
-from dglwa.training.team import Team, joined_team
+from dglwa.training.trainer import Trainer
 
 
 def fit(
@@ -83,67 +83,67 @@ def execute(
     folder = None if out is None else RunFolder(out)
 
     with ExitStack() as stack:
-        team = stack.enter_context(joined_team(str(settings.get("device", "auto"))))
-        if folder is None and (resume or team.size > 1):
+        group = stack.enter_context(joined_group(str(settings.get("device", "auto"))))
+        if folder is None and (resume or group.size > 1):
             raise InputError("Resuming, and training on several ranks, need a folder: give --out.")
-        if folder and team.rank == 0:
+        if folder and group.rank == 0:
             stack.enter_context(folder.claimed(resume))
-        resuming = team.any(bool(folder and resume and folder.has("checkpoint")))[0]
+        resuming = group.any(bool(folder and resume and folder.has("checkpoint")))[0]
         if folder and resume and not resuming and folder.has("graph"):
             # It was stopped before its first checkpoint, and starts over as it was set up.
             settings = merge(folder.read_config().model_dump(), settings)
         setup = (
-            prepare.resume(folder, source, settings, team)
+            prepare.resume(folder, source, settings, group)
             if folder and resuming
-            else prepare.prepare(source, settings, team)
+            else prepare.prepare(source, settings, group)
         )
         notices = prepare.weight_notices(setup)
         for notice in notices:
             log.info(notice)
-        learner, facts = train_setup(setup, team, folder, resuming, module)
-        run = conclude(setup, learner, facts | {"notices": notices}, folder)
+        trainer, facts = train_setup(setup, group, folder, resuming, module)
+        run = conclude(setup, trainer, facts | {"notices": notices}, folder)
         if run:
             run.encoder = module
-        team.any(False)
+        group.barrier()
         return run, facts["metrics"]
 
 
 def train_setup(
     setup: Setup,
-    team: Team,
+    group: Group,
     folder: RunFolder | None = None,
     resuming: bool = False,
     encoder: nn.Module | None = None,
     on_validation: Callable[[dict[str, Any]], None] = lambda row: None,
-) -> tuple[Learner, dict[str, Any]]:
-    """A learner with its best parameters, and the facts of its training."""
+) -> tuple[Trainer, dict[str, Any]]:
+    """A trainer with its best parameters, and the facts of its training."""
     config, graph = setup.config, setup.training_graph()
-    sampler, learner = (
-        Sampler(graph.schema, graph.train, config, team, graph.non_links.get("train")),
-        Learner(graph, config, team, encoder),
+    sampler, trainer = (
+        Sampler(graph.schema, graph.train, config, group, graph.non_links.get("train")),
+        Trainer(graph, config, group, encoder),
     )
     if setup.earlier:
-        warm_start(learner, setup.earlier)
-    state = load_checkpoint(folder, learner) if folder and resuming else State()
+        warm_start(trainer, setup.earlier)
+    state = load_checkpoint(folder, trainer) if folder and resuming else State()
     if resuming:
         if config.epochs < state.epoch - (state.block == 0):
             raise InputError(
                 f"This run is already past epoch {config.epochs}. `epochs` counts from its start."
             )
         log.info("Resuming after %s.", counted(state.epoch - 1, "epoch"))
-    if folder and team.rank == 0 and resuming:
+    if folder and group.rank == 0 and resuming:
         folder.write_settings(setup)
-    elif folder and team.rank == 0:
+    elif folder and group.rank == 0:
         folder.write_start(setup)
 
-    validate, steps = None, learner.step
+    validate, steps = None, trainer.step
     if len(valid := evaluated(setup.flat, config, "valid")):
         watched = valid.sample(config.evaluation.monitor, config.seed)
         validate = partial(
             measure, link_task(setup.flat, setup.scaling, watched, config.evaluation)
         )
-    save = partial(save_checkpoint, folder, learner, state) if folder else lambda: None
-    best_epoch = train(learner, sampler, state, validate, save, on_validation)
+    save = partial(save_checkpoint, folder, trainer, state) if folder else lambda: None
+    best_epoch = train(trainer, sampler, state, validate, save, on_validation)
     log.info("Kept epoch %d of %d, after %.0f s.", best_epoch, state.epoch - 1, state.seconds)
     facts = {
         "history": state.history,
@@ -151,15 +151,15 @@ def train_setup(
         "seconds": state.seconds,
         "metrics": {},
     }
-    if team.size > 1:
-        facts["bytes_per_step"] = team.bytes_sent / max(1, learner.step - steps)
-        held = f"{len(learner.entities.values):,} of {graph.schema.num_entities:,}"
+    if group.size > 1:
+        facts["bytes_per_step"] = group.bytes_sent / max(1, trainer.step - steps)
+        held = f"{len(trainer.entities.values):,} of {graph.schema.num_entities:,}"
         log.info(
             "Rank %d holds %s entities, and sent %s bytes a step.",
-            team.rank,
+            group.rank,
             held,
             f"{facts['bytes_per_step']:,.0f}",
         )
-    for table in (learner.entities, learner.relations):
+    for table in (trainer.entities, trainer.relations):
         table.moments.clear()
-    return learner, facts
+    return trainer, facts

@@ -7,9 +7,11 @@ import dgl
 import numpy as np
 
 from dglwa.arrays import checksum
+from dglwa.config.checks import check_combination
+from dglwa.config.defaults import with_defaults
+from dglwa.config.memory import check_memory
+from dglwa.config.settings import MAY_CHANGE, Config
 from dglwa.data.load import read_flat, with_reverses
-from dglwa.data.scaling import Scaling
-from dglwa.data.split import split_graph
 from dglwa.errors import InputError
 from dglwa.evaluation.metrics import check_positive
 from dglwa.graph.seen import SeenTriples
@@ -17,17 +19,15 @@ from dglwa.graph.triples import FlatGraph
 from dglwa.progress import log
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.mining import find_rules
-from dglwa.rules.weights import RuleWeights
-from dglwa.run.checks import check_combination
-from dglwa.run.config import MAY_CHANGE, Config
-from dglwa.run.defaults import with_defaults
-from dglwa.run.folder import RunFolder, Start
-from dglwa.run.memory import check_memory
 from dglwa.run.restore import seen_by
 from dglwa.run.run import load
-from dglwa.run.trained import Trained, training_weights
 from dglwa.settings import merge
-from dglwa.training.team import Team
+from dglwa.storage.folder import RunFolder, Start
+from dglwa.storage.state import Trained, training_weights
+from dglwa.training.group import Group
+from dglwa.transforms.rule_weights import RuleWeights
+from dglwa.transforms.scaling import Scaling
+from dglwa.transforms.splitting import split_graph
 
 _INHERITED = ("model", "model_options", "dim", "reciprocal")
 
@@ -65,14 +65,14 @@ def fingerprint(flat: FlatGraph) -> int:
     return checksum(columns)
 
 
-def _checked(config: Config, flat: FlatGraph, team: Team) -> Config:
-    check_combination(config, team)
+def _checked(config: Config, flat: FlatGraph, group: Group) -> Config:
+    check_combination(config, group)
     return check_memory(
-        config, flat.schema.num_entities, flat.schema.num_relations, len(flat.train), team
+        config, flat.schema.num_entities, flat.schema.num_relations, len(flat.train), group
     )
 
 
-def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
+def prepare(data: Any, settings: dict[str, Any], group: Group) -> Setup:
     asked, earlier = Config.parse(settings), None
     if asked.warm_start:
         earlier = load(asked.warm_start, "cpu")
@@ -92,7 +92,7 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
             data.num_nodes(),
             1,
             data.num_edges(),
-            team,
+            group,
         )
     flat, options = read_flat(data, asked.data), asked.data
     as_read = fingerprint(flat)
@@ -106,7 +106,7 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     for note in flat.notes:
         log.info(note)
     config, schema = with_defaults(asked, flat), flat.schema
-    config = _checked(config, flat, team)
+    config = _checked(config, flat, group)
     for triples in (flat.valid, flat.test):  # a fault here must not wait for the end of training
         if len(triples):
             check_positive(config.evaluation.g(scaling(triples)))
@@ -122,7 +122,7 @@ def prepare(data: Any, settings: dict[str, Any], team: Team) -> Setup:
     return setup
 
 
-def resume(folder: RunFolder, data: Any, settings: dict[str, Any], team: Team) -> Setup:
+def resume(folder: RunFolder, data: Any, settings: dict[str, Any], group: Group) -> Setup:
     start = folder.read_start()
     config = Config.parse(merge(start.config.model_dump(), settings))
     before, after = start.config.fixed(), config.fixed()
@@ -133,7 +133,7 @@ def resume(folder: RunFolder, data: Any, settings: dict[str, Any], team: Team) -
                 f"with {after[key]}. "
                 f"Only these may change: {', '.join(MAY_CHANGE)}."
             )
-    config = _checked(config, start.flat, team)
+    config = _checked(config, start.flat, group)
     if data is not None and fingerprint(read_flat(data, config.data)) != start.fingerprint:
         raise InputError(
             f"{folder.path} was started on other data. To carry its vectors over, train to a new "

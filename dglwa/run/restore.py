@@ -14,12 +14,12 @@ from dglwa.errors import InputError
 from dglwa.graph.matching import match_entities, match_relations
 from dglwa.graph.seen import SeenTriples
 from dglwa.graph.triples import FlatGraph
-from dglwa.nn.model import Model
+from dglwa.nn.link_model import Model
 from dglwa.progress import log
-from dglwa.run.folder import RunFolder
-from dglwa.run.trained import Trained, training_weights
+from dglwa.storage.folder import RunFolder
+from dglwa.storage.state import Trained, training_weights
 from dglwa.training.encoding import Encoding
-from dglwa.training.learner import Learner, build_modules
+from dglwa.training.trainer import Trainer, build_modules
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -95,22 +95,22 @@ def seen_by(earlier: Trained) -> SeenTriples:
     return seen.adding(earlier.flat.schema, earlier.flat.train)
 
 
-def warm_start(learner: Learner, earlier: Trained) -> None:
-    entities = match_entities(earlier.flat.schema, learner.schema)
-    relations = match_relations(earlier.flat.schema, learner.schema)
-    if learner.options.reciprocal:
+def warm_start(trainer: Trainer, earlier: Trained) -> None:
+    entities = match_entities(earlier.flat.schema, trainer.schema)
+    relations = match_relations(earlier.flat.schema, trainer.schema)
+    if trainer.options.reciprocal:
         relations = np.append(
-            relations, np.where(relations < 0, -1, relations + learner.schema.num_relations)
+            relations, np.where(relations < 0, -1, relations + trainer.schema.num_relations)
         )
-    here = (entities >= 0) & (entities % learner.team.size == learner.team.rank)
+    here = (entities >= 0) & (entities % trainer.group.size == trainer.group.rank)
     copies = [
         (
-            learner.entities.values,
-            entities[here] // learner.team.size,
+            trainer.entities.values,
+            entities[here] // trainer.group.size,
             earlier.arrays["entities"][here],
         ),
         (
-            learner.relations.values,
+            trainer.relations.values,
             relations[relations >= 0],
             earlier.arrays["scorer.relation"][relations >= 0],
         ),
@@ -120,5 +120,5 @@ def warm_start(learner: Learner, earlier: Trained) -> None:
     log.info(
         "%s of %s entities start from the earlier run's vectors.",
         f"{(entities >= 0).sum():,}",
-        f"{learner.schema.num_entities:,}",
+        f"{trainer.schema.num_entities:,}",
     )

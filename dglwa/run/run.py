@@ -12,23 +12,23 @@ from torch import Tensor, nn
 
 from dglwa.arrays import inside, require
 from dglwa.data.options import DataOptions
+from dglwa.data.queries import only_relation, read_queries, read_triples
 from dglwa.data.rows import records
 from dglwa.errors import InputError, choose
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.graph.convert import to_heterograph
 from dglwa.graph.triples import Triples
-from dglwa.nn.model import Model
+from dglwa.nn.link_model import Model
+from dglwa.prediction.answers import Predictor
+from dglwa.prediction.options import PredictOptions
 from dglwa.progress import counted
 from dglwa.run.explain import explain
-from dglwa.run.export import export
-from dglwa.run.folder import RunFolder, Start
-from dglwa.run.inputs import only_relation, read_queries, read_triples
-from dglwa.run.options import PredictOptions
-from dglwa.run.predict import Predictor
 from dglwa.run.restore import encode_graph, restore
 from dglwa.run.tasks import TASKS
-from dglwa.run.trained import Trained
-from dglwa.training.learner import build_scorer, resolve_device
+from dglwa.storage.export import export
+from dglwa.storage.folder import RunFolder, Start
+from dglwa.storage.state import Trained
+from dglwa.training.trainer import build_scorer, resolve_device
 
 
 class Run(Trained):

@@ -12,18 +12,18 @@ from filelock import FileLock, Timeout
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
+from dglwa.config.settings import Config
 from dglwa.data.builtin import paths_of
 from dglwa.data.load import read_flat, unwrapped
 from dglwa.errors import InputError, out_of_memory
 from dglwa.files import check_output, write_text
 from dglwa.progress import log
-from dglwa.run.config import Config
 from dglwa.run.fit import train_setup
 from dglwa.run.prepare import fingerprint, implied_by, prepare
-from dglwa.run.trained import evaluated, link_task
 from dglwa.settings import Settings, dotted, merge, read_yaml, setting
+from dglwa.storage.state import evaluated, link_task
+from dglwa.training.group import SINGLE_PROCESS
 from dglwa.training.sharded_ranking import measure
-from dglwa.training.team import ALONE
 
 _MARKER = ".sweep"  # not a lock file, which filelock may delete on release
 _OUTPUTS = {"study.log": b'{"op_code"', "trials.yaml": b"- trial: "}  # and how each begins
@@ -87,7 +87,7 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
             base, *(_suggest(trial, key, values) for key, values in options.space.items())
         )
         trial.set_user_attr("settings", settings)
-        setup = prepare(flat, settings, ALONE)
+        setup = prepare(flat, settings, SINGLE_PROCESS)
         if not len(valid := evaluated(setup.flat, setup.config, "valid")):
             raise InputError("A sweep needs validation triples.")
 
@@ -96,9 +96,9 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
             if trial.should_prune():
                 raise optuna.TrialPruned
 
-        learner, _ = train_setup(setup, ALONE, on_validation=on_validation)
+        trainer, _ = train_setup(setup, SINGLE_PROCESS, on_validation=on_validation)
         task = link_task(setup.flat, setup.scaling, valid, setup.config.evaluation)
-        return float(measure(task, learner)["wa_mrr"])
+        return float(measure(task, trainer)["wa_mrr"])
 
     while True:
         with FileLock(out / ".study.lock"):

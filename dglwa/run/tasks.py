@@ -9,15 +9,15 @@ import torch
 
 from dglwa.arrays import inside
 from dglwa.errors import InputError
-from dglwa.evaluation.calibration import probability, reliability
 from dglwa.evaluation.classification import Scored, by_relation, classify
 from dglwa.evaluation.metrics import ndcg, weight_metrics
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.evaluation.ranking import rank
-from dglwa.graph.negatives import QueryGraph, corrupt, corrupted
 from dglwa.graph.triples import SPLITS, Triples
-from dglwa.objectives.loss import LOSSES
-from dglwa.run.trained import Trained, link_task
+from dglwa.nn.losses.base import LOSSES
+from dglwa.prediction.calibration import probability, reliability
+from dglwa.sampling.negative_graph import QueryGraph, corrupt, corrupted
+from dglwa.storage.state import Trained, link_task
 
 _MOST_PAIRS = 4_000_000  # for calibration, which a sample serves as well
 

@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa.kernels.losses import MASKED
-from dglwa.kernels.search import mark_all_known
-from dglwa.training.batch import Batch
+from dglwa._kernels.search import mark_all_known
+from dglwa._kernels.train.losses import MASKED
+from dglwa.sampling.batch import Batch
 from dglwa.training.gathering import Gathered, gradient, recording
 from dglwa.training.layouts import lay_out
-from dglwa.training.learner import Learner
+from dglwa.training.trainer import Trainer
 
 
 class Autograd:
@@ -17,23 +17,23 @@ class Autograd:
 
     name = "autograd"
 
-    def __init__(self, learner: Learner) -> None:
-        self.learner = learner
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
         # Torch's threads spin between operations, and would fight ours for the cores.
-        learner.entities.threaded = learner.relations.threaded = False
+        trainer.entities.threaded = trainer.relations.threaded = False
 
     def __call__(self, batch: Batch) -> float:
-        with recording(self.learner):
-            losses = [self._step(part) for part in batch.split(self.learner.options.batch_size)]
+        with recording(self.trainer):
+            losses = [self._step(part) for part in batch.split(self.trainer.options.batch_size)]
         return float(torch.stack(losses).sum())
 
     def _step(self, batch: Batch) -> Tensor:
-        learner, layout = self.learner, lay_out(self.learner.scorer, batch)
-        entities = Gathered(learner, layout.entities, layout.entity_uses, batch.examples)
-        r = learner.relations.fetch(layout.relations).requires_grad_()
+        trainer, layout = self.trainer, lay_out(self.trainer.scorer, batch)
+        entities = Gathered(trainer, layout.entities, layout.entity_uses, batch.examples)
+        r = trainer.relations.fetch(layout.relations).requires_grad_()
         loss = self._loss(batch, *layout.scores(entities.vectors, r))
         (loss / len(batch)).backward()
-        learner.update(entities.slopes(), (layout.relations, gradient(r), layout.relation_uses))
+        trainer.update(entities.grads(), (layout.relations, gradient(r), layout.relation_uses))
         return loss.detach()
 
     def _loss(self, batch: Batch, pos: Tensor, neg: Tensor) -> Tensor:
@@ -46,4 +46,4 @@ class Autograd:
             mark_all_known(each, batch.shared, batch.known, MASKED)
             offsets = tensor(each)
         factors = [tensor(column) for column in batch.coefficients]
-        return self.learner.loss.weighted(pos, neg, offsets, tensor(batch.weight), factors).sum()
+        return self.trainer.loss.weighted(pos, neg, offsets, tensor(batch.weight), factors).sum()

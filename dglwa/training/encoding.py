@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from dglwa._kernels.search import locate
+from dglwa._kernels.train.pairs import Examples
 from dglwa.graph.triples import FlatGraph
-from dglwa.kernels.pairs import Examples
-from dglwa.kernels.search import locate
-from dglwa.objectives.penalties import NoPenalty
 from dglwa.training.options import TrainingOptions
+from dglwa.training.penalties import NoPenalty
 
 _NODES_AT_ONCE = 8192
 
@@ -101,7 +101,7 @@ class Encoding:
         x, shares = vectors.detach(), vectors.new_tensor(uses[:, None])
         if vectors.requires_grad:
             vectors.register_hook(
-                lambda slope: self.penalty.add_slope(slope, x, shares, self.strength)
+                lambda grad: self.penalty.add_grad(grad, x, shares, self.strength)
             )
 
     def _sample(

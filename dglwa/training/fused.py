@@ -4,28 +4,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa.kernels.jit import Plan
-from dglwa.kernels.losses import Constants, EachWithAll, EachWithItsOwn, loss_scratch
-from dglwa.kernels.pairs import train_batches
-from dglwa.kernels.products import SharedProducts
-from dglwa.nn.model import row_layouts
-from dglwa.training.batch import Batch
+from dglwa._kernels.jit import Plan
+from dglwa._kernels.train.losses import Constants, EachWithAll, EachWithItsOwn, loss_scratch
+from dglwa._kernels.train.pairs import train_batches
+from dglwa._kernels.train.products import SharedProducts
+from dglwa.nn.link_model import row_layouts
+from dglwa.sampling.batch import Batch
 from dglwa.training.gathering import Gathered, recording
-from dglwa.training.learner import Learner
+from dglwa.training.trainer import Trainer
 
 
 class _Fused:
     name = "fused kernels"
 
-    def __init__(self, learner: Learner) -> None:
-        options, self.learner = learner.options, learner
+    def __init__(self, trainer: Trainer) -> None:
+        options, self.trainer = trainer.options, trainer
         self.constants = Constants(
             *map(np.float32, (options.margin, options.temperature, options.shift))
         )
         self.formulas = {
-            "operator": learner.scorer.operator,
-            "comparator": learner.scorer.comparator.kernel,
-            "loss": learner.loss.kernel,
+            "operator": trainer.scorer.operator,
+            "comparator": trainer.scorer.comparator.kernel,
+            "loss": trainer.loss.kernel,
             "link": options.link,
             "pairing": EachWithAll if options.pairing == "all" else EachWithItsOwn,
         }
@@ -34,20 +34,20 @@ class _Fused:
 class FusedPairs(_Fused):
     """Takes all the steps of a block in one call."""
 
-    def __init__(self, learner: Learner) -> None:
-        super().__init__(learner)
-        rules = {"entity": learner.entities.rule, "relation": learner.relations.rule}
-        self.plan = Plan(shared=learner.options.shared, **rules, **self.formulas)
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__(trainer)
+        rules = {"entity": trainer.entities.rule, "relation": trainer.relations.rule}
+        self.plan = Plan(shared=trainer.options.shared, **rules, **self.formulas)
 
     def __call__(self, batch: Batch) -> float:
-        learner, k = self.learner, len(batch.offsets)
-        size = min(len(batch), learner.options.batch_size)
+        trainer, k = self.trainer, len(batch.offsets)
+        size = min(len(batch), trainer.options.batch_size)
         loss = train_batches(
             self.plan,
-            learner.entities.parameters(),
-            learner.relations.parameters(),
-            learner.entities.pending((2 + batch.own.shape[1]) * size + len(batch.shared))[0],
-            learner.relations.pending(size)[0],
+            trainer.entities.parameters(),
+            trainer.relations.parameters(),
+            trainer.entities.pending((2 + batch.own.shape[1]) * size + len(batch.shared))[0],
+            trainer.relations.pending(size)[0],
             batch.examples,
             batch.shared,
             batch.own,
@@ -58,34 +58,34 @@ class FusedPairs(_Fused):
             np.empty(size, np.float32),
             np.empty((size, k), np.float32),
             loss_scratch(1, size, k),
-            learner.step,
+            trainer.step,
         )
-        learner.step += -(-len(batch) // size)
+        trainer.step += -(-len(batch) // size)
         return loss
 
 
 class FusedProducts(_Fused):
-    def __init__(self, learner: Learner) -> None:
-        super().__init__(learner)
-        options = learner.options
-        most = int(np.diff(learner.schema.offsets).max())
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__(trainer)
+        options = trainer.options
+        most = int(np.diff(trainer.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
-        plan = Plan(**row_layouts(learner.scorer), **self.formulas)
+        plan = Plan(**row_layouts(trainer.scorer), **self.formulas)
         self.products = SharedProducts(plan, options.batch_size, k, options.nearby + 1)
 
     def __call__(self, batch: Batch) -> float:
-        learner, (ids, uses, relation_uses) = self.learner, batch.touched()
-        if learner.holds_every_vector:
-            loss, slopes, relation_slopes = self._gradients(batch, learner.entities.values, ids)
-            entities = ids, slopes, uses
+        trainer, (ids, uses, relation_uses) = self.trainer, batch.touched()
+        if trainer.holds_every_vector:
+            loss, grads, relation_grads = self._gradients(batch, trainer.entities.values, ids)
+            entities = ids, grads, uses
         else:
-            with recording(learner):
-                gathered = Gathered(learner, ids, uses, batch.examples)
+            with recording(trainer):
+                gathered = Gathered(trainer, ids, uses, batch.examples)
                 vectors, rows = gathered.vectors.detach(), np.arange(len(ids), dtype=np.int32)
-                loss, slopes, relation_slopes = self._gradients(batch, vectors, rows)
-                gathered.vectors.backward(slopes)
-            entities = gathered.slopes()
-        learner.update(entities, (batch.examples.relation, relation_slopes, relation_uses))
+                loss, grads, relation_grads = self._gradients(batch, vectors, rows)
+                gathered.vectors.backward(grads)
+            entities = gathered.grads()
+        trainer.update(entities, (batch.examples.relation, relation_grads, relation_uses))
         return loss
 
     def _gradients(
@@ -93,9 +93,9 @@ class FusedProducts(_Fused):
     ) -> tuple[float, Tensor, Tensor]:
         """The entities of `batch.touched` stand in `rows` of `vectors`."""
         anchor, answer, shared, own = np.split(rows, np.cumsum(batch.sizes[:3]))
-        loss, entity_slopes, relation_slopes = self.products.gradients(
+        loss, entity_grads, relation_grads = self.products.gradients(
             vectors.numpy(),
-            self.learner.relations.values.numpy(),
+            self.trainer.relations.values.numpy(),
             batch.examples._replace(anchor=anchor, answer=answer),
             own.reshape(batch.own.shape),
             shared,
@@ -105,4 +105,4 @@ class FusedProducts(_Fused):
             batch.coefficients,
             self.constants,
         )
-        return loss, torch.from_numpy(entity_slopes), torch.from_numpy(relation_slopes)
+        return loss, torch.from_numpy(entity_grads), torch.from_numpy(relation_grads)

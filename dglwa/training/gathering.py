@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa.kernels.pairs import Examples
-from dglwa.training.learner import Learner
-from dglwa.training.table import Slopes
+from dglwa._kernels.train.pairs import Examples
+from dglwa.training.table import Gradients
+from dglwa.training.trainer import Trainer
 
 
 @contextmanager
-def recording(learner: Learner) -> Iterator[None]:
+def recording(trainer: Trainer) -> Iterator[None]:
     """Autograd is on within, and the caller's random state comes back afterwards."""
-    gpus = [learner.device.index] if learner.device.type == "cuda" else []
+    gpus = [trainer.device.index] if trainer.device.type == "cuda" else []
     with torch.enable_grad(), torch.random.fork_rng(gpus):
         yield
 
@@ -24,21 +24,21 @@ class Gathered:
     """`vectors` has a row for each id, from whichever rank holds it, and through any encoder."""
 
     def __init__(
-        self, learner: Learner, ids: np.ndarray, uses: np.ndarray, examples: Examples
+        self, trainer: Trainer, ids: np.ndarray, uses: np.ndarray, examples: Examples
     ) -> None:
         # Dropout and neighbours follow from the step, so a resumed run needs no random state.
-        seed = (learner.options.seed * 1_000_003 + learner.step) * learner.team.size
+        seed = (trainer.options.seed * 1_000_003 + trainer.step) * trainer.group.size
         generator, encode = torch.default_generator, None
-        if learner.device.type == "cuda":
-            generator = torch.cuda.default_generators[learner.device.index]
-        generator.manual_seed(seed + learner.team.rank)
-        if learner.encoding is not None:
-            ids, encode = learner.encoding.prepare(ids, uses, examples, seed)
+        if trainer.device.type == "cuda":
+            generator = torch.cuda.default_generators[trainer.device.index]
+        generator.manual_seed(seed + trainer.group.rank)
+        if trainer.encoding is not None:
+            ids, encode = trainer.encoding.prepare(ids, uses, examples, seed)
             uses = np.zeros(len(ids), np.float32)
-        self.ids, self.uses, self.rows = ids, uses, learner.fetch(ids).requires_grad_()
+        self.ids, self.uses, self.rows = ids, uses, trainer.fetch(ids).requires_grad_()
         self.vectors = encode(self.rows) if encode else self.rows
 
-    def slopes(self) -> Slopes:
+    def grads(self) -> Gradients:
         """Of the table's rows, once the gradients of `vectors` have been sent back."""
         return self.ids, gradient(self.rows), self.uses
 

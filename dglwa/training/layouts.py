@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa.nn.model import oriented_scores
-from dglwa.nn.scorer import Scorer
-from dglwa.training.batch import Batch
+from dglwa.nn.link_model import oriented_scores
+from dglwa.nn.scorers.base import Scorer
+from dglwa.sampling.batch import Batch
 
 _RUN = 8
 

@@ -13,21 +13,21 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from dglwa._kernels.threads import thread_count
 from dglwa.errors import InputError
 from dglwa.files import FileHeld
-from dglwa.kernels.threads import thread_count
 from dglwa.progress import counted, log, progress
-from dglwa.training.batch import Batch
-from dglwa.training.learner import Learner
-from dglwa.training.sampler import Sampler
+from dglwa.sampling.batch import Batch
+from dglwa.sampling.dealer import Sampler
 from dglwa.training.steps import choose_stepper
+from dglwa.training.trainer import Trainer
 
-Validate = Callable[[Learner], dict[str, Any]]  # gives metrics, of which `wa_mrr` decides
+Validate = Callable[[Trainer], dict[str, Any]]  # gives metrics, of which `wa_mrr` decides
 
 
 @dataclass
 class State:
-    """Where training stands. With the learner, it is all that resuming needs."""
+    """Where training stands. With the trainer, it is all that resuming needs."""
 
     epoch: int = 1  # under way, or next
     block: int = 0
@@ -41,20 +41,20 @@ class State:
 
 
 def train(
-    learner: Learner,
+    trainer: Trainer,
     sampler: Sampler,
     state: State,
     validate: Validate | None = None,
     save: Callable[[], None] = lambda: None,
     on_validation: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> int:
-    """Train on from `state`. Leaves the learner at its best epoch, and returns which."""
-    options, stepper = learner.options, choose_stepper(learner)
+    """Train on from `state`. Leaves the trainer at its best epoch, and returns which."""
+    options, stepper = trainer.options, choose_stepper(trainer)
     log.info(
         "Training for up to %s, by %s on %s.",
         counted(options.epochs, "epoch"),
         stepper.name,
-        learner.device,
+        trainer.device,
     )
     saved = clock = time.monotonic()
     note = ""
@@ -66,7 +66,7 @@ def train(
         try:
             save()
         except FileHeld as error:
-            if learner.team.size > 1:  # the other ranks are waiting for this one to write
+            if trainer.group.size > 1:  # the other ranks are waiting for this one to write
                 raise
             log.warning("This checkpoint is skipped. %s", error)
 
@@ -75,13 +75,13 @@ def train(
         progress("Training", options.epochs, state.epoch - 1) as show,
     ):
         for batches in _blocks(sampler, state, options.epochs) if not tired() else []:
-            learner.enter(state.epoch)
-            state.loss += sum(map(stepper, learner.team.in_step(batches)))
+            trainer.enter(state.epoch)
+            state.loss += sum(map(stepper, trainer.group.in_step(batches)))
             state.block += 1
             if state.block == sampler.blocks:
-                row = _finish_epoch(learner, sampler, state)
+                row = _finish_epoch(trainer, sampler, state)
                 if validate and row["epoch"] % options.validate_every == 0:
-                    _judge(learner, state, row, validate(learner))
+                    _judge(trainer, state, row, validate(trainer))
                     note = f"validation WaMRR {row['wa_mrr']:.4f}"
                     on_validation(row)
             now = time.monotonic()
@@ -90,7 +90,7 @@ def train(
                 state.epoch - 1 + state.block / sampler.blocks,
                 f"epoch {min(state.epoch, options.epochs)}  {note}",
             )
-            stop, due = learner.team.any(bool(signals), now - saved >= options.checkpoint_seconds)
+            stop, due = trainer.group.any(bool(signals), now - saved >= options.checkpoint_seconds)
             if stop or tired():
                 break
             if due:
@@ -99,9 +99,9 @@ def train(
                 pause = 10 * (time.monotonic() - now) if options.checkpoint_seconds else 0
                 saved = time.monotonic() + pause
         checkpoint()
-        if learner.team.any(bool(signals))[0]:
+        if trainer.group.any(bool(signals))[0]:
             raise KeyboardInterrupt
-    return _keep_best(learner, state, validate)
+    return _keep_best(trainer, state, validate)
 
 
 def _blocks(sampler: Sampler, state: State, epochs: int) -> Iterator[list[Batch]]:
@@ -125,11 +125,11 @@ def _blocks(sampler: Sampler, state: State, epochs: int) -> Iterator[list[Batch]
             yield ready.result()
 
 
-def _finish_epoch(learner: Learner, sampler: Sampler, state: State) -> dict[str, Any]:
-    loss, relations = learner.team.add(
-        np.array([state.loss, learner.relations.values.cpu().numpy().sum()])
+def _finish_epoch(trainer: Trainer, sampler: Sampler, state: State) -> dict[str, Any]:
+    loss, relations = trainer.group.sum(
+        np.array([state.loss, trainer.relations.values.cpu().numpy().sum()])
     )
-    row = {"epoch": state.epoch, "loss": float(loss / sampler.size / learner.team.size)}
+    row = {"epoch": state.epoch, "loss": float(loss / sampler.size / trainer.group.size)}
     if not math.isfinite(loss + relations):
         raise InputError(
             f"Training diverged in epoch {state.epoch}: its values are not finite. Lower the "
@@ -140,16 +140,16 @@ def _finish_epoch(learner: Learner, sampler: Sampler, state: State) -> dict[str,
     return row
 
 
-def _judge(learner: Learner, state: State, row: dict[str, Any], metrics: dict[str, Any]) -> None:
+def _judge(trainer: Trainer, state: State, row: dict[str, Any], metrics: dict[str, Any]) -> None:
     row |= {name: metrics[name] for name in ("mrr", "wa_mrr")}
     state.misses += 1
     if row["wa_mrr"] > state.best_score:
         state.best_epoch, state.best_score, state.misses = row["epoch"], row["wa_mrr"], 0
         state.best.clear()  # first, so that two copies are never held
-        state.best |= {name: value.clone() for name, value in learner.parameters().items()}
+        state.best |= {name: value.clone() for name, value in trainer.parameters().items()}
 
 
-def _keep_best(learner: Learner, state: State, validate: Validate | None) -> int:
+def _keep_best(trainer: Trainer, state: State, validate: Validate | None) -> int:
     """A last epoch that the schedule skipped is judged here, outside the checkpoint.
 
     A run that is resumed for more epochs then equals one that never paused.
@@ -157,9 +157,9 @@ def _keep_best(learner: Learner, state: State, validate: Validate | None) -> int
     last = state.history[-1]
     if not validate or not state.best or state.best_epoch == last["epoch"]:
         return int(last["epoch"])
-    if "wa_mrr" not in last and validate(learner)["wa_mrr"] > state.best_score:
+    if "wa_mrr" not in last and validate(trainer)["wa_mrr"] > state.best_score:
         return int(last["epoch"])
-    for name, value in learner.parameters().items():
+    for name, value in trainer.parameters().items():
         value.copy_(state.best[name])
     return state.best_epoch
 

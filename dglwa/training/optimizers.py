@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dglwa.kernels.row import Row, multiply_add, sqrt
+from dglwa._kernels.row import Row, multiply_add, sqrt
 
 Stepped = tuple[Row, Row, Row]  # the row and its two moments
 
@@ -17,17 +17,17 @@ class SGD:
         return learning_rate
 
     @staticmethod
-    def step(x: Row, slope: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
-        return multiply_add(slope, -rate, x), first, second
+    def step(x: Row, grad: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
+        return multiply_add(grad, -rate, x), first, second
 
 
 class Adagrad(SGD):
     moments = 1
 
     @staticmethod
-    def step(x: Row, slope: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
-        first = multiply_add(slope, slope, first)
-        return multiply_add(slope / (sqrt(first) + 1e-10), -rate, x), first, second
+    def step(x: Row, grad: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
+        first = multiply_add(grad, grad, first)
+        return multiply_add(grad / (sqrt(first) + 1e-10), -rate, x), first, second
 
 
 class Adam(SGD):
@@ -41,10 +41,10 @@ class Adam(SGD):
         return float(learning_rate * (1 - 0.999 ** float(step)) ** 0.5 / (1 - 0.9 ** float(step)))
 
     @staticmethod
-    def step(x: Row, slope: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
+    def step(x: Row, grad: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
         # The 1e-30 keeps a resting moment from decaying into denormals, which are slow.
-        first = multiply_add(first, 0.9, multiply_add(slope, 0.1, 1e-30))
-        second = multiply_add(second, 0.999, multiply_add(slope * 0.001, slope, 1e-30))
+        first = multiply_add(first, 0.9, multiply_add(grad, 0.1, 1e-30))
+        second = multiply_add(second, 0.999, multiply_add(grad * 0.001, grad, 1e-30))
         return multiply_add(first / (sqrt(second) + 1e-8), -rate, x), first, second
 
 
@@ -62,9 +62,9 @@ class RMSProp(SGD):
         return float(learning_rate * (1 - 0.999 ** float(step)) ** 0.5)
 
     @staticmethod
-    def step(x: Row, slope: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
-        first = multiply_add(first, 0.999**idle, multiply_add(slope * 0.001, slope, 1e-30))
-        return multiply_add(slope / (sqrt(first) + 1e-8), -rate, x), first, second
+    def step(x: Row, grad: Row, first: Row, second: Row, rate: Any, idle: Any) -> Stepped:
+        first = multiply_add(first, 0.999**idle, multiply_add(grad * 0.001, grad, 1e-30))
+        return multiply_add(grad / (sqrt(first) + 1e-8), -rate, x), first, second
 
 
 OPTIMIZERS: dict[str, type[SGD]] = {

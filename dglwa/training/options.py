@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from dglwa.objectives.loss import Objective
+from dglwa.nn.losses.base import Objective
 from dglwa.settings import setting
 
 

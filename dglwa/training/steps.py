@@ -2,15 +2,15 @@
 
 from typing import Protocol
 
-from dglwa.kernels import comparators
-from dglwa.nn.model import has_kernel
-from dglwa.nn.scorer import Scorer
-from dglwa.objectives.loss import LOSSES
+from dglwa._kernels.scorers import comparators
+from dglwa.nn.link_model import has_kernel
+from dglwa.nn.losses.base import LOSSES
+from dglwa.nn.scorers.base import Scorer
+from dglwa.sampling.batch import Batch
 from dglwa.training.autograd import Autograd
-from dglwa.training.batch import Batch
 from dglwa.training.fused import FusedPairs, FusedProducts
-from dglwa.training.learner import Learner
 from dglwa.training.options import TrainingOptions
+from dglwa.training.trainer import Trainer
 
 
 class Stepper(Protocol):
@@ -29,5 +29,5 @@ def stepper_kind(options: TrainingOptions, scorer: Scorer, holds_every_vector: b
     return Autograd
 
 
-def choose_stepper(learner: Learner) -> Stepper:
-    return stepper_kind(learner.options, learner.scorer, learner.holds_every_vector)(learner)
+def choose_stepper(trainer: Trainer) -> Stepper:
+    return stepper_kind(trainer.options, trainer.scorer, trainer.holds_every_vector)(trainer)

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa.kernels.jit import Plan
-from dglwa.kernels.row import MAX_WIDTH
-from dglwa.kernels.threads import spread, thread_count
-from dglwa.kernels.tiles import aligned_zeros
-from dglwa.kernels.update import Parameters, Pending, new_pending, update_rows, updated
-from dglwa.objectives.penalties import Free, NoPenalty
+from dglwa._kernels.jit import Plan
+from dglwa._kernels.row import MAX_WIDTH
+from dglwa._kernels.threads import spread, thread_count
+from dglwa._kernels.tiles import aligned_zeros
+from dglwa._kernels.train.update import Parameters, Pending, new_pending, update_rows, updated
+from dglwa.training.penalties import Free, NoPenalty
 
-Slopes = tuple[np.ndarray, Tensor, np.ndarray]  # row ids, their gradients, and their uses
+Gradients = tuple[np.ndarray, Tensor, np.ndarray]  # row ids, their gradients, and their uses
 
 
 def zeros(rows: int, width: int, device: torch.device) -> Tensor:
@@ -72,13 +72,13 @@ class Table:
     def fetch(self, ids: np.ndarray) -> Tensor:
         return self.values.index_select(0, torch.from_numpy(ids).to(self.values.device))
 
-    def update(self, ids: np.ndarray, slopes: Tensor, uses: np.ndarray, step: int) -> None:
-        """Step row `ids[i]` by `slopes[i]`. An id may repeat."""
+    def update(self, ids: np.ndarray, grads: Tensor, uses: np.ndarray, step: int) -> None:
+        """Step row `ids[i]` by `grads[i]`. An id may repeat."""
         if self.fused:
             table, pending, sums = (
                 self.parameters(),
                 self.pending(len(ids)),
-                slopes.contiguous().numpy(),
+                grads.contiguous().numpy(),
             )
 
             def work(part: int, parts: int) -> None:
@@ -91,13 +91,13 @@ class Table:
             return
         distinct, slot = np.unique(ids, return_inverse=True)
         uses = np.bincount(slot, uses).astype(np.float32)[:, None]
-        rows, slots, used = (torch.from_numpy(x).to(slopes.device) for x in (distinct, slot, uses))
+        rows, slots, used = (torch.from_numpy(x).to(grads.device) for x in (distinct, slot, uses))
         # Unlike index_add_, this sums in one fixed order on a GPU too.
-        summed = slopes.new_zeros(len(rows), slopes.shape[1])
+        summed = grads.new_zeros(len(rows), grads.shape[1])
         summed = (
-            summed.index_add_(0, slots, slopes)
-            if slopes.is_cpu
-            else summed.index_put_((slots,), slopes, True)
+            summed.index_add_(0, slots, grads)
+            if grads.is_cpu
+            else summed.index_put_((slots,), grads, True)
         )
         state = [tensor.index_select(0, rows) for tensor in (self.values, *self.moments)]
         idle: Any = 1.0
@@ -108,14 +108,14 @@ class Table:
         for tensor, new in zip((self.values, *self.moments), stepped, strict=False):
             tensor.index_copy_(0, rows.long(), new)
 
-    def update_all(self, slopes: Tensor, step: int) -> None:
+    def update_all(self, grads: Tensor, step: int) -> None:
         state = [self.values, *self.moments]
-        for tensor, new in zip(state, self._stepped(state, slopes, 0.0, step, 1.0), strict=False):
+        for tensor, new in zip(state, self._stepped(state, grads, 0.0, step, 1.0), strict=False):
             tensor.copy_(new)
 
     def _stepped(
-        self, state: list[Tensor], slopes: Tensor, uses: Any, step: int, idle: Any
+        self, state: list[Tensor], grads: Tensor, uses: Any, step: int, idle: Any
     ) -> tuple[Tensor, ...]:
         x, first, second = [*state, None, None][:3]
         rate = self.rule.optimizer.rate(self.rate, step)
-        return updated(self.rule, x, slopes, first, second, uses, rate, idle, self.strength)
+        return updated(self.rule, x, grads, first, second, uses, rate, idle, self.strength)

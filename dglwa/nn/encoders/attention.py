@@ -2,8 +2,8 @@ import dgl
 import torch
 from torch import Tensor, nn
 
-from dglwa.nn.encoder import Encoder, self_loop
-from dglwa.nn.segments import edge_softmax, ends, relational_sum
+from dglwa.nn.encoders.base import Encoder, self_loop
+from dglwa.nn.encoders.segments import edge_softmax, ends, relational_sum
 
 
 class WeightedAttentionConv(nn.Module):

@@ -2,8 +2,8 @@ import dgl
 import torch
 from torch import Tensor, nn
 
-from dglwa.nn.encoder import Encoder, mean_shares, self_loop
-from dglwa.nn.segments import relational_sum
+from dglwa.nn.encoders.base import Encoder, mean_shares, self_loop
+from dglwa.nn.encoders.segments import relational_sum
 
 
 class CompGCNConv(nn.Module):

@@ -1,8 +1,8 @@
 import torch
 from torch import Tensor, nn
 
-from dglwa.kernels.operators import ComplexMultiply
-from dglwa.nn.scorer import Scorer
+from dglwa._kernels.scorers.operators import ComplexMultiply
+from dglwa.nn.scorers.base import Scorer
 
 
 class ComplEx(Scorer):

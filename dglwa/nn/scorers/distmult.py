@@ -1,8 +1,8 @@
 import torch
 from torch import Tensor, nn
 
-from dglwa.kernels.operators import Multiply
-from dglwa.nn.scorer import Scorer
+from dglwa._kernels.scorers.operators import Multiply
+from dglwa.nn.scorers.base import Scorer
 
 
 class DistMult(Scorer):

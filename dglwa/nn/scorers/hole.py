@@ -1,8 +1,8 @@
 import torch
 from torch import Tensor
 
-from dglwa.kernels.operators import Convolve
-from dglwa.nn.scorer import Scorer
+from dglwa._kernels.scorers.operators import Convolve
+from dglwa.nn.scorers.base import Scorer
 
 
 class HolE(Scorer):

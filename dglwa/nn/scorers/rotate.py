@@ -3,8 +3,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from dglwa.kernels.operators import TINY, Rotate
-from dglwa.nn.comparators import Modulus
+from dglwa._kernels.scorers.operators import TINY, Rotate
+from dglwa.nn.scorers.comparators import Modulus
 from dglwa.nn.scorers.complex import ComplEx
 
 

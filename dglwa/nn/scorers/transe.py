@@ -1,7 +1,7 @@
 from torch import Tensor
 
-from dglwa.kernels.operators import Add
-from dglwa.nn.scorer import Scorer, distance
+from dglwa._kernels.scorers.operators import Add
+from dglwa.nn.scorers.base import Scorer, distance
 
 
 class TransE(Scorer):

@@ -3,9 +3,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from dglwa.kernels.operators import Project
-from dglwa.nn.comparators import L2, SquaredL2
-from dglwa.nn.scorer import Scorer
+from dglwa._kernels.scorers.operators import Project
+from dglwa.nn.scorers.base import Scorer
+from dglwa.nn.scorers.comparators import L2, SquaredL2
 
 
 class TransH(Scorer):

@@ -3,8 +3,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from dglwa.kernels.operators import Transform
-from dglwa.nn.scorer import Scorer, distance
+from dglwa._kernels.scorers.operators import Transform
+from dglwa.nn.scorers.base import Scorer, distance
 
 
 class TransR(Scorer):

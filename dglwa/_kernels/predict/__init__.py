@@ -1,0 +1,1 @@
+"""Kernels for the features and the trees of prediction."""

@@ -1,0 +1,1 @@
+"""Kernels that score queries against every candidate."""

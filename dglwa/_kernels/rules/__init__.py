@@ -1,0 +1,1 @@
+"""Kernels that mine and ground rules."""

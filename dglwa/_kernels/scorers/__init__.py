@@ -1,0 +1,1 @@
+"""The fused forms of the scorers' operators and comparators, for training and for ranking."""

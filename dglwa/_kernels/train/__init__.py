@@ -1,0 +1,1 @@
+"""Kernels that sample batches and take training steps."""

@@ -1,0 +1,1 @@
+"""A run's settings: what they are, their defaults, and which of them are refused."""

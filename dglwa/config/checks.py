@@ -1,0 +1,64 @@
+"""Refuses, before any work, settings that contradict each other."""
+
+from collections.abc import Iterator
+
+from dglwa.config.defaults import sample_scorer
+from dglwa.config.settings import Config
+from dglwa.errors import InputError
+from dglwa.nn.losses.base import LOSSES
+from dglwa.training.group import Group
+
+_USED_BY = {
+    "activation": ("sample", "waext", "rw"),
+    "base": ("sample", "waext", "rw"),
+    "slope": ("sample", "waext", "rw"),
+    "negative_weight": ("waext", "rw"),
+    "beta": ("focuse",),
+    "beta_epochs": ("focuse",),
+    "shift": ("focuse",),
+}
+
+
+def check_combination(config: Config, group: Group) -> None:
+    for message in _contradictions(config, group):
+        raise InputError(message)
+
+
+def _contradictions(config: Config, group: Group) -> Iterator[str]:
+    def changed(name: str) -> bool:
+        return bool(getattr(config, name) != Config.model_fields[name].default)
+
+    # Turning the weighting off is how any config gives its own baseline.
+    for name, schemes in _USED_BY.items():
+        if changed(name) and config.weighting not in (*schemes, "none"):
+            yield f"{name} has no effect with weighting = {config.weighting}."
+    if (
+        config.weights != "given"
+        and config.weighting == "none"
+        and not LOSSES[config.loss].fits_weights
+    ):
+        yield f"weights = {config.weights} would be ignored with weighting = none."
+    if changed("base") and config.activation == "linear":
+        yield "base has no effect on a linear activation. Set activation = static or dynamic."
+    if config.pairing == "all" and (config.loss != "margin" or config.shared):
+        yield "pairing = all needs the margin loss, and negatives that are not shared."
+    if config.negatives == "all" and not config.shared:
+        yield "negatives = all needs shared = true."
+    if config.shared and config.sampler == "bernoulli":
+        yield "Shared negatives corrupt both sides, so sampler = bernoulli needs shared = false."
+    if changed("popular") and not (config.shared and config.loss == "softmax"):
+        yield "popular needs the softmax loss over shared negatives."
+    if config.sigmoid and config.weighting == "focuse":
+        yield "FocusE has its own softplus, so it cannot take a sigmoid."
+    if changed("penalty_weight") and config.penalty == "none":
+        yield "penalty_weight needs a penalty, such as penalty = n3."
+    if not config.encoder and any(
+        map(changed, ("fanout", "layers", "encoder_options", "encoder_rate"))
+    ):
+        yield "fanout, layers, encoder_options and encoder_rate need an encoder."
+    if config.encoder and group.size > 1:
+        yield "An encoder needs the whole entity table, so it cannot train on several ranks."
+    if config.relation_constraint == "normal" or config.relation_penalty == "orthogonal":
+        scorer = sample_scorer(config)
+        if scorer.relation_feats() != 2 * scorer.in_feats:
+            yield "relation_constraint = normal and relation_penalty = orthogonal are for TransH."

@@ -1,0 +1,159 @@
+"""Fills in the settings that the user left out, to suit the scorer, the loss and the graph."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from dglwa.config.settings import Config
+from dglwa.graph.leakage import leaks
+from dglwa.graph.triples import FlatGraph
+from dglwa.nn.losses.base import LOSSES
+from dglwa.nn.scorers.base import SCORERS, Scorer
+from dglwa.nn.scorers.comparators import L1, L2, Dot, Modulus, SquaredL2
+from dglwa.transforms.scaling import Scaling
+
+_SMALL = 30_000  # triples
+_TRIPLES_SEEN = 2_100_000  # by a run with many negatives, within the limits on epochs
+
+
+def sample_scorer(config: Config) -> Scorer:
+    """A small instance, to learn what kind of scorer the settings name."""
+    with torch.random.fork_rng([]):
+        return SCORERS.build(config.model, 1, min(config.dim, 512), **config.model_options)
+
+
+def with_defaults(asked: Config, graph: FlatGraph) -> Config:
+    chooser = _Chooser(asked, graph)
+    chooser.objective()
+    chooser.negatives()
+    chooser.start_and_penalty()
+    chooser.steps()
+    chooser.schedule()
+    return chooser.config
+
+
+class _Chooser:
+    """Each choice sees those before it, and never overrides one, or the user's."""
+
+    def __init__(self, asked: Config, graph: FlatGraph) -> None:
+        self.config, self.graph, self.size = asked, graph, len(graph.train)
+        self.scorer = sample_scorer(asked)
+        self.is_dot = isinstance(self.scorer.comparator, Dot)
+        self.weights = Scaling.fit(graph.train, graph.schema.num_relations, asked.data.scaling)(
+            graph.train
+        )
+
+    def default(self, **choices: Any) -> None:
+        self.config = Config.parse(choices | self.config.model_dump(exclude_unset=True))
+
+    def is_set(self, name: str) -> bool:
+        return name in self.config.model_fields_set
+
+    @property
+    def many(self) -> bool:
+        """Whether the loss is one that gains from many negatives."""
+        return self.config.loss in ("softmax", "adversarial")
+
+    def objective(self) -> None:
+        if self.is_set("loss"):
+            self.default(**LOSSES[self.config.loss].defaults)
+        self.default(**self.scorer.defaults)
+        if self.config.weighting == "rw":
+            self.default(weights="rules", activation="linear")
+        if self.weights.min() == self.weights.max() and self.config.weights == "given":
+            self.default(weighting="none")
+        if not self.is_set("weighting") and self.config.activation == "static":
+            self.default(base=1.5)
+        if self.config.weighting in ("waext", "rw") or self.config.pairing == "all":
+            self.default(loss="margin")
+        if self.config.loss == "margin" and isinstance(self.scorer.comparator, L1 | Modulus):
+            # Between unit vectors these distances grow with the root of the dimension.
+            self.default(margin=round(0.45 * math.sqrt(self.config.dim), 1))
+        if self.config.loss == "adversarial" and not self.is_dot:
+            self.default(margin=6)
+
+    def negatives(self) -> None:
+        can_share = self.config.sampler == "uniform" and self.config.pairing == "own"
+        self.default(
+            shared=self.config.negatives == "all" or (self.many and self.is_dot and can_share),
+            reciprocal=self.many,
+        )
+        if self.config.shared:
+            # On a small graph, filtering leaves the held-out answers as the only hard negatives.
+            self.default(
+                negatives=512,
+                filtered=self.size > _SMALL,
+                popular=0.25 * (self.config.loss == "softmax"),
+            )
+            # A narrow model cannot tell an anchor from its neighbours, and stalls trying.
+            if self.config.loss == "softmax" and self.config.negatives != "all":
+                self.default(nearby=3 * (self.config.dim >= 32))
+        self.default(negatives=32 if self.many else 1)
+
+    def start_and_penalty(self) -> None:
+        strength = 0.01
+        if self.config.encoder:
+            self.default(init_scale=0.1)
+        elif self.many and self.is_dot:
+            self.default(init_scale=1e-3, penalty="n3")
+            if not self.is_set("penalty_weight"):
+                strength = self.n3_strength()
+        elif self.many:
+            self.default(init_scale=0.01)
+        elif not self.scorer.is_complex:
+            self.default(constraint="unit")
+        if self.config.weighting == "sample":  # the loss grows by the mean of g, so this does too
+            strength *= float(self.config.g(self.weights).mean())
+        if self.config.penalty != "none":
+            self.default(penalty_weight=float(f"{strength:.2g}"))
+        if self.config.penalty in ("n3", "l2", "norm"):
+            self.default(relation_penalty=self.config.penalty)
+        if self.config.relation_penalty != "none":
+            self.default(
+                relation_penalty_weight=self.config.penalty_weight
+                if self.is_set("penalty_weight")
+                else 0.01
+            )
+
+    def n3_strength(self) -> float:
+        """Small graphs need more, and so do those whose triples do not echo each other."""
+        echoed = leaks(self.graph, self.graph.train.sample(5000, 0))[1].mean()
+        for_size = np.clip(0.03 * (10_000 / self.size) ** 0.55, 0.0068, 0.03)
+        return max(for_size, 0.025 - 0.02 * echoed)
+
+    @property
+    def examples(self) -> int:
+        return self.size * (2 if self.config.shared else 1)
+
+    def steps(self) -> None:
+        encoder = self.config.encoder
+        if encoder and not self.config.fanout:  # a step encodes the whole graph, so take few
+            self.default(batch_size=int(np.clip(self.examples // 32, 256, 8192)))
+        most = 2048 if self.config.shared and self.size > _SMALL else 1024
+        self.default(batch_size=int(np.clip(self.examples // 8, 32, most)))
+        smooth = isinstance(self.scorer.comparator, Dot | L2 | SquaredL2)
+        self.default(optimizer="adagrad" if self.many and smooth and not encoder else "adam")
+        rates = {
+            "adagrad": 0.08,
+            "adam": 0.01 if encoder else 0.002 if self.many else 0.005,
+            "rmsprop": 0.003 if encoder else 0.001,
+            "sgd": 0.5 if encoder else 0.01 * self.config.batch_size,
+        }
+        self.default(learning_rate=rates[self.config.optimizer])
+
+    def schedule(self) -> None:
+        """Validation gets about a seventh of the time. Costs are in scores of a ranking."""
+        config, entities = self.config, self.graph.schema.num_entities
+        k = entities if config.negatives == "all" else min(config.negatives, entities)
+        epoch = self.examples * (3 * k + 300 if config.shared and self.is_dot else 20 * k + 100)
+        validation = 2 * min(config.evaluation.monitor, len(self.graph.valid)) * (entities + 500)
+        self.default(
+            validate_every=int(
+                np.clip(math.ceil(6 * validation / epoch), 1, 5 if self.many else 25)
+            )
+        )
+        rounds = _TRIPLES_SEEN / self.size
+        epochs = int(np.clip(rounds, 5, 100) if self.many else np.clip(20 * rounds, 20, 500))
+        self.default(epochs=epochs, decay_epochs=epochs * (self.many and self.size > _SMALL))

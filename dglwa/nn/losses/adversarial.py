@@ -1,0 +1,18 @@
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from dglwa._kernels.train import losses as fused
+from dglwa.nn.losses.base import Loss
+
+
+class Adversarial(Loss):
+    """A logistic loss where a negative counts by the softmax of its score (Sun et al. 2019)."""
+
+    kernel = fused.Adversarial
+
+    def forward(self, pos: Tensor, neg: Tensor, weight: Tensor) -> Tensor:
+        margin, attention = (
+            self.options.margin,
+            (neg.detach() * self.options.temperature).softmax(1),
+        )
+        return softplus(-margin - pos) + (attention * softplus(margin + neg)).sum(1)

@@ -1,0 +1,34 @@
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from dglwa._kernels.train.losses import MASKED
+from dglwa.nn.losses.base import Loss, Objective
+
+
+class Logistic(Loss):
+    """UKGE: the squared error of sigmoid(a f + b) from the weight, or from 0 for negatives."""
+
+    fits_weights = True
+    defaults: ClassVar[dict[str, Any]] = {"weighting": "none"}
+
+    def __init__(self, options: Objective) -> None:
+        super().__init__(options)
+        self.line = nn.Parameter(torch.tensor([1.0, 0.0]))
+
+    def estimate(self, scores: Tensor) -> Tensor:
+        return (self.line[0] * scores + self.line[1]).sigmoid()
+
+    def forward(self, pos: Tensor, neg: Tensor, weight: Tensor) -> Tensor:
+        false = self.estimate(neg) * (neg > float(MASKED))
+        return (self.estimate(pos) - weight).square() + false.square().mean(1)
+
+
+class Rectified(Logistic):
+    """UKGE with a f + b bounded to 0..1."""
+
+    def estimate(self, scores: Tensor) -> Tensor:
+        linear = self.line[0] * scores + self.line[1]
+        # A positive below 0 keeps its gradient; otherwise it could never come back.
+        return linear.clamp(0, 1).detach() + (linear - linear.detach())

@@ -1,1 +1,0 @@
-"""What training minimises: the activation g, weighting schemes, losses and penalties."""

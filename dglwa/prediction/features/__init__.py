@@ -1,0 +1,1 @@
+"""Named features of a triple, for boosted trees."""

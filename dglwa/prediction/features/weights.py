@@ -1,0 +1,132 @@
+"""What the training graph says of a triple's weight: statistics of the triples like it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dglwa._kernels.predict.lookalikes import NONE, lookalike_weights
+from dglwa._kernels.search import Lists, locate
+from dglwa._kernels.threads import spread
+from dglwa.graph.schema import Schema
+from dglwa.graph.triples import Triples
+
+FOLDS = 32
+
+Folds = tuple[np.ndarray, np.ndarray]  # of the triples asked about, and of the graph's rows
+
+_KEYS: dict[str, Callable[[Triples, Schema], np.ndarray]] = {
+    "relation": lambda t, s: t.relation,
+    "head": lambda t, s: t.head,
+    "tail": lambda t, s: t.tail,
+    "tail query": lambda t, s: s.key(t.head, t.relation),
+    "head query": lambda t, s: s.key(t.tail, t.relation),
+    "pair": Triples.pair_keys,
+    "triple": Triples.keys,
+}
+
+
+class _Groups:
+    """The rows under each key, with the count, sum and sum of squares of their weights."""
+
+    def __init__(self, keys: np.ndarray, rows: np.ndarray, weight: np.ndarray) -> None:
+        order = np.argsort(keys, kind="stable")
+        keys, self.rows = keys[order], rows[order]
+        first = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        # One more group, an empty one, stands for the keys that are absent.
+        self.keys, self.start = keys[first], np.append(first, len(keys))
+        weight = np.append(weight[self.rows].astype(float), 0)
+        sums = [np.add.reduceat(power, self.start) for power in (weight, weight * weight)]
+        self.sums = np.stack([np.diff(self.start, append=len(keys)), *sums])
+
+    def place(self, keys: np.ndarray) -> np.ndarray:
+        order = np.argsort(keys)  # searching in order keeps to the cache
+        place = np.empty(len(keys), np.int64)
+        place[order] = locate(self.keys, keys[order])
+        return place
+
+    def __getitem__(self, keys: np.ndarray) -> np.ndarray:
+        return self.sums.take(self.place(keys), 1)
+
+
+class WeightStatistics:
+    """`vectors` are the entities' unit vectors. Only the rows `near` count, which must hold every
+    entity that will be asked about; for relations, only the fair sample `overall`.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        rows: Triples,
+        vectors: np.ndarray,
+        near: np.ndarray | None = None,
+        overall: np.ndarray | None = None,
+    ) -> None:
+        self.schema, self.rows, self.vectors, self.groups = schema, rows, vectors, {}
+        for name, key in _KEYS.items():
+            own = overall if name == "relation" else near
+            own = np.arange(len(rows)) if own is None else own
+            self.groups[name] = _Groups(key(rows[own], schema), own, rows.weight)
+        self.answers = {
+            name: (ends[self.groups[name].rows], rows.weight[self.groups[name].rows])
+            for name, ends in (("tail query", rows.tail), ("head query", rows.head))
+        }
+
+    def features(self, asked: Triples, folds: Folds | None = None) -> np.ndarray:
+        """(features, triples), each key for the triple and its reverse. None sees its own fold."""
+        columns = []
+        for name, groups in self.groups.items():
+            sides = [asked] if name == "relation" else [asked, asked.reversed()]
+            places = [groups.place(_KEYS[name](side, self.schema)) for side in sides]
+            sums = [groups.sums.take(place, 1) for place in places]
+            if folds is not None:
+                group = np.arange(len(groups.start)).repeat(groups.sums[0].astype(int))
+                by_fold = _Groups(
+                    group * FOLDS + folds[1][groups.rows], groups.rows, self.rows.weight
+                )
+                sums = [
+                    whole - by_fold[place * FOLDS + folds[0]]
+                    for whole, place in zip(sums, places, strict=True)
+                ]
+            columns += [column for found in sums for column in _describe(found)]
+            if name in ("pair", "triple"):
+                # Where a graph lists facts both ways, the row that this way lacks is the one asked.
+                columns += _describe(sums[1] - sums[0])[:2]
+            if name in self.answers:
+                columns += list(self._lookalikes(name, places[0], asked, folds))
+        return np.stack(columns)
+
+    def _lookalikes(
+        self, name: str, place: np.ndarray, asked: Triples, folds: Folds | None
+    ) -> np.ndarray:
+        groups, (ids, weights) = self.groups[name], self.answers[name]
+        known = Lists(
+            ids,
+            groups.start[place],
+            groups.start[place] + groups.sums[0, place].astype(int),
+            weights,
+        )
+        apart = np.ones(len(asked), np.int8), np.zeros(len(ids), np.int8)
+        out, answer = (
+            np.empty((3, len(asked)), np.float32),
+            asked.tail if name == "tail query" else asked.head,
+        )
+        spread(
+            lookalike_weights,
+            self.vectors,
+            answer,
+            known,
+            *(apart if folds is None else (folds[0], folds[1][groups.rows])),
+            out,
+        )
+        return out
+
+
+def _describe(sums: np.ndarray) -> list[np.ndarray]:
+    """Count, mean and deviation. Rounded, or what a subtraction leaves could betray the fold."""
+    count = np.maximum(sums[0], 1)
+    mean = sums[1] / count
+    deviation = np.sqrt(np.maximum(sums[2] / count - mean * mean, 0).round(7))
+    return [
+        column.astype(np.float32)
+        for column in (sums[0], np.where(sums[0] > 0, mean.round(7), NONE), deviation)
+    ]

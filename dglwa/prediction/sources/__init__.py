@@ -1,0 +1,1 @@
+"""The built-in sources of evidence, one to a file."""

@@ -1,0 +1,1 @@
+"""Results for people: a graph's summary, tables of metrics and the HTML report."""

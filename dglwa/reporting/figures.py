@@ -1,0 +1,147 @@
+"""The report's plots, as SVG."""
+
+import base64
+import io
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from dglwa.nn.weighting.activation import Activation
+from dglwa.run.run import Run
+from dglwa.storage.state import evaluated
+
+Runs = dict[str, Run]
+
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def draw(plot: Callable[..., None], subject: Any) -> str | None:
+    """A data URL, or None if there is nothing to plot. In an image no label can be markup."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((4.4, 3), layout="constrained")
+        axes = figure.subplots()
+        plot(axes, subject)
+        if not axes.has_data():
+            return None
+        if len(axes.get_legend_handles_labels()[1]) > 1:
+            axes.legend(frameon=False)
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _curve(axes: Any, runs: Runs, metric: str, label: str) -> None:
+    for name, run in runs.items():
+        if points := [(row["epoch"], row[metric]) for row in run.history if metric in row]:
+            axes.plot(
+                *zip(*points, strict=True), marker="." if len(points) < 40 else "", label=name
+            )
+    axes.set(xlabel="epoch", ylabel=label)
+
+
+def loss(axes: Any, runs: Runs) -> None:
+    _curve(axes, runs, "loss", "mean loss")
+
+
+def validation(axes: Any, runs: Runs) -> None:
+    _curve(axes, runs, "wa_mrr", "WaMRR")
+
+
+def calibration(axes: Any, runs: Runs) -> None:
+    for name, run in runs.items():
+        if found := run.metrics.get("test", {}).get("calibration"):
+            label = f"{name}: error {found['error']:.4f} at share {found['share']:g}"
+            axes.plot(
+                *zip(*((b["stated"], b["observed"]) for b in found["bins"]), strict=True),
+                marker="o",
+                label=label,
+            )
+    if axes.has_data():
+        axes.plot([0, 1], [0, 1], ":", color="grey", label="ideal")
+    axes.set(xlabel="stated probability", ylabel="share that is true")
+
+
+def bands(axes: Any, run: Run) -> None:
+    test = run.metrics.get("test", {})
+    reports = {"embedding": test, "with rules": test.get("blend", {})}
+    for shift, (name, report) in zip((-0.2, 0.2), reports.items(), strict=True):
+        if found := report.get("bands"):
+            axes.bar(
+                np.arange(len(found)) + shift, [band["mrr"] for band in found], 0.4, label=name
+            )
+            axes.set_xticks(
+                range(len(found)), [f"{b['low']:.3g}\nto {b['high']:.3g}" for b in found]
+            )
+    axes.set(xlabel="weight", ylabel="test MRR")
+    axes.margins(y=0.25)
+
+
+def _bins(weight: np.ndarray) -> np.ndarray:
+    return np.histogram_bin_edges(weight.astype(float), 40)
+
+
+def distribution(axes: Any, run: Run) -> None:
+    weight = run.flat.train.weight
+    axes.hist(weight, _bins(weight), log=bool(weight.max() > 20 * np.median(weight)))
+    axes.set(xlabel="weight", ylabel="training triples")
+
+
+def rule_weights(axes: Any, run: Run) -> None:
+    if (weight := run.arrays.get("train_weight")) is not None:
+        axes.hist(weight, _bins(weight), log=True)
+    axes.set(xlabel="weight used in training", ylabel="training triples")
+
+
+def degree(axes: Any, run: Run) -> None:
+    train = run.flat.train
+    degrees, some = np.bincount(np.append(train.head, train.tail)), train.sample(500_000, 0)
+    mean = np.log10((degrees[some.head] + degrees[some.tail]) / 2)
+    image = axes.hist2d(
+        some.weight, mean, [_bins(some.weight), 30], norm=LogNorm(), rasterized=True
+    )[3]
+    axes.figure.colorbar(image, label="training triples")
+    axes.set(xlabel="weight", ylabel="log10 of the ends' mean degree")
+
+
+def hits(axes: Any, run: Run) -> None:
+    if "ranks" in run.arrays:
+        weight = np.tile(evaluated(run.flat, run.config, "test").weight, 2)
+        axes.hist(weight, _bins(weight), color="lightgrey", label="all test queries")
+        axes.hist(weight[run.arrays["ranks"] <= 1], _bins(weight), label="ranked first")
+    axes.set(xlabel="weight", ylabel="queries")
+
+
+def activations(axes: Any, run: Run) -> None:
+    w = np.linspace(0, 1, 50)
+    used: dict[str, Activation] = {"evaluation": run.config.evaluation}
+    if run.config.weighting in ("sample", "waext", "rw"):
+        used["training"] = run.config
+    for name, activation in used.items():
+        for epoch in (1, 10, 100) if activation.activation == "dynamic" else (1,):
+            label = (
+                f"{name}, epoch {epoch}"
+                if activation.activation == "dynamic"
+                else f"{name}: {activation.formula()}"
+            )
+            axes.plot(w, activation.g(w, epoch), "--" if name == "training" else "-", label=label)
+    axes.plot(w, w, ":", color="grey", label="w")
+    axes.set(xlabel="scaled weight", ylabel="g(w)")
+
+
+ACROSS_RUNS = {"Training loss": loss, "Validation": validation, "Calibration on test": calibration}
+OF_ONE_RUN = {
+    "Accuracy by weight band": bands,
+    "Weights of Hits@1 triples": hits,
+    "Weight distribution": distribution,
+    "Rule-supported weights": rule_weights,
+    "Weight against degree": degree,
+    "Activation": activations,
+}

@@ -1,0 +1,1 @@
+"""The run folder: what a run holds, its files, checkpoints and migrations."""
