@@ -20,6 +20,7 @@ DIM = 50
 PAPER = {
     "dim": DIM,
     "loss": "margin",
+    "negatives": 1,
     "optimizer": "adam",
     "learning_rate": 1e-3,
     "weighting": "waext",

@@ -41,6 +41,7 @@ class Scorer(nn.Module):
     operator: ClassVar[type | None] = None  # the fused form of `query` and `key`, if there is one
     widest_fused: ClassVar[int] = MAX_WIDTH  # floats in a relation
     defaults: ClassVar[dict[str, Any]] = {}  # training settings that suit this scorer
+    penalty_scale: ClassVar[float] = 1.0  # multiplies N3's default strength, except under softmax
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

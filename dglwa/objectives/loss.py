@@ -57,6 +57,8 @@ class Loss(nn.Module):
     kernel: ClassVar[type | None] = None
     fits_weights: ClassVar[bool] = False  # whether the weights are its targets
     defaults: ClassVar[dict[str, Any]] = {}  # training settings that suit this loss
+    distance_defaults: ClassVar[dict[str, Any]] = {}  # more, for a distance and many negatives
+    penalty_scale: ClassVar[float] = 1.0  # multiplies the default strength of N3
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

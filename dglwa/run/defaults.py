@@ -11,10 +11,11 @@ from dglwa.graph.leakage import leaks
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.comparators import L1, L2, Dot, Modulus, SquaredL2
 from dglwa.nn.scorer import SCORERS, Scorer
-from dglwa.objectives.loss import LOSSES
+from dglwa.objectives.loss import LOSSES, Loss
 from dglwa.run.config import Config
 
 _SMALL = 30_000  # triples
+_OWN_NEGATIVES = 32
 _TRIPLES_SEEN = 2_100_000  # by a run with many negatives, within the limits on epochs
 
 
@@ -27,6 +28,7 @@ def sample_scorer(config: Config) -> Scorer:
 def with_defaults(asked: Config, graph: FlatGraph) -> Config:
     chooser = _Chooser(asked, graph)
     chooser.objective()
+    chooser.weighting()
     chooser.negatives()
     chooser.start_and_penalty()
     chooser.steps()
@@ -35,7 +37,10 @@ def with_defaults(asked: Config, graph: FlatGraph) -> Config:
 
 
 class _Chooser:
-    """Each choice sees those before it, and never overrides one, or the user's."""
+    """Each choice sees those before it, and never overrides one, or the user's.
+
+    It depends on the values of settings, not on who chose them, so naming one changes nothing.
+    """
 
     def __init__(self, asked: Config, graph: FlatGraph) -> None:
         self.config, self.graph, self.size = asked, graph, len(graph.train)
@@ -48,31 +53,44 @@ class _Chooser:
     def default(self, **choices: Any) -> None:
         self.config = Config.parse(choices | self.config.model_dump(exclude_unset=True))
 
-    def is_set(self, name: str) -> bool:
-        return name in self.config.model_fields_set
+    @property
+    def loss(self) -> type[Loss]:
+        return LOSSES[self.config.loss]
 
     @property
     def many(self) -> bool:
-        """Whether the loss is one that gains from many negatives."""
-        return self.config.loss in ("softmax", "adversarial")
+        """Whether to train on many negatives, or else as the papers with a margin loss did."""
+        config = self.config
+        negatives = config.model_dump(exclude_unset=True).get("negatives", "all")
+        is_few = negatives != "all" and negatives < _OWN_NEGATIVES
+        as_papers = is_few or config.pairing == "all" or config.sigmoid
+        return config.loss in ("softmax", "adversarial") or not as_papers
 
     def objective(self) -> None:
-        if self.is_set("loss"):
-            self.default(**LOSSES[self.config.loss].defaults)
-        self.default(**self.scorer.defaults)
+        stated = Config.parse(self.scorer.defaults | self.config.model_dump(exclude_unset=True))
+        if "loss" in self.scorer.defaults:
+            self.default(loss=stated.loss)
+        if stated.pairing == "all" or stated.sigmoid:
+            self.default(loss="margin")
+        self.default(**self.scorer.defaults | self.loss.defaults)
+        if self.many and not self.is_dot:
+            self.default(**self.loss.distance_defaults)
+            if self.config.loss != "softmax":  # distances grow with the root of the dimension
+                self.default(margin=round(0.25 * math.sqrt(self.config.dim), 1))
+        elif self.config.loss == "margin" and isinstance(self.scorer.comparator, L1 | Modulus):
+            self.default(margin=round(0.45 * math.sqrt(self.config.dim), 1))  # on unit vectors
+
+    def weighting(self) -> None:
         if self.config.weighting == "rw":
             self.default(weights="rules", activation="linear")
         if self.weights.min() == self.weights.max() and self.config.weights == "given":
             self.default(weighting="none")
-        if not self.is_set("weighting") and self.config.activation == "static":
+        if self.config.weighting == "sample" and self.config.activation == "static":
             self.default(base=1.5)
-        if self.config.weighting in ("waext", "rw") or self.config.pairing == "all":
-            self.default(loss="margin")
-        if self.config.loss == "margin" and isinstance(self.scorer.comparator, L1 | Modulus):
-            # Between unit vectors these distances grow with the root of the dimension.
-            self.default(margin=round(0.45 * math.sqrt(self.config.dim), 1))
-        if self.config.loss == "adversarial" and not self.is_dot:
-            self.default(margin=6)
+        if self.config.weighting == "focuse":
+            self.default(shift=9.21)  # without it, the softplus of a distance vanishes
+            if not self.config.beta_epochs:  # at 0, a positive of weight 1 has no gradient
+                self.default(beta=0.8)
 
     def negatives(self) -> None:
         can_share = self.config.sampler == "uniform" and self.config.pairing == "own"
@@ -88,9 +106,9 @@ class _Chooser:
                 popular=0.25 * (self.config.loss == "softmax"),
             )
             # A narrow model cannot tell an anchor from its neighbours, and stalls trying.
-            if self.config.loss == "softmax" and self.config.negatives != "all":
+            if self.many and self.config.negatives != "all":
                 self.default(nearby=3 * (self.config.dim >= 32))
-        self.default(negatives=32 if self.many else 1)
+        self.default(negatives=_OWN_NEGATIVES if self.many else 1)
 
     def start_and_penalty(self) -> None:
         strength = 0.01
@@ -98,8 +116,9 @@ class _Chooser:
             self.default(init_scale=0.1)
         elif self.many and self.is_dot:
             self.default(init_scale=1e-3, penalty="n3")
-            if not self.is_set("penalty_weight"):
-                strength = self.n3_strength()
+            strength = self.n3_strength() * self.loss.penalty_scale
+            if self.config.loss != "softmax":
+                strength *= self.scorer.penalty_scale
         elif self.many:
             self.default(init_scale=0.01)
         elif not self.scorer.is_complex:
@@ -111,10 +130,9 @@ class _Chooser:
         if self.config.penalty in ("n3", "l2", "norm"):
             self.default(relation_penalty=self.config.penalty)
         if self.config.relation_penalty != "none":
+            has_penalty = self.config.penalty != "none"
             self.default(
-                relation_penalty_weight=self.config.penalty_weight
-                if self.is_set("penalty_weight")
-                else 0.01
+                relation_penalty_weight=self.config.penalty_weight if has_penalty else 0.01
             )
 
     def n3_strength(self) -> float:
@@ -132,7 +150,9 @@ class _Chooser:
         if encoder and not self.config.fanout:  # a step encodes the whole graph, so take few
             self.default(batch_size=int(np.clip(self.examples // 32, 256, 8192)))
         most = 2048 if self.config.shared and self.size > _SMALL else 1024
-        self.default(batch_size=int(np.clip(self.examples // 8, 32, most)))
+        # UKGE's line needs many steps to move from 0 to where distances lie.
+        steps = 64 if self.many and self.loss.fits_weights and not self.is_dot else 8
+        self.default(batch_size=int(np.clip(self.examples // steps, 32, most)))
         smooth = isinstance(self.scorer.comparator, Dot | L2 | SquaredL2)
         self.default(optimizer="adagrad" if self.many and smooth and not encoder else "adam")
         rates = {

@@ -13,6 +13,7 @@ class HolE(Scorer):
 
     operator = Convolve
     widest_fused = 256  # beyond this the Fourier transform is faster
+    penalty_scale = 4.0  # a score sums dim ** 2 products, so short vectors already reach a margin
 
     def query(self, h: Tensor, r: Tensor) -> Tensor:
         return torch.fft.irfft(torch.fft.rfft(h) * torch.fft.rfft(r), self.dim)

@@ -1,3 +1,5 @@
+from typing import Any, ClassVar
+
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -9,6 +11,8 @@ class Adversarial(Loss):
     """A logistic loss where a negative counts by the softmax of its score (Sun et al. 2019)."""
 
     kernel = fused.Adversarial
+    distance_defaults: ClassVar[dict[str, Any]] = {"margin": 3}
+    penalty_scale = 0.4
 
     def forward(self, pos: Tensor, neg: Tensor, weight: Tensor) -> Tensor:
         margin, attention = (

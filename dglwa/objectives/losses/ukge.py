@@ -12,6 +12,8 @@ class Logistic(Loss):
 
     fits_weights = True
     defaults: ClassVar[dict[str, Any]] = {"weighting": "none"}
+    distance_defaults: ClassVar[dict[str, Any]] = {"optimizer": "adam"}
+    penalty_scale = 0.1  # a sigmoid flattens the gradient that the penalty pulls against
 
     def __init__(self, options: Objective) -> None:
         super().__init__(options)
@@ -27,6 +29,8 @@ class Logistic(Loss):
 
 class Rectified(Logistic):
     """UKGE with a f + b bounded to 0..1."""
+
+    penalty_scale = 0.4
 
     def estimate(self, scores: Tensor) -> Tensor:
         linear = self.line[0] * scores + self.line[1]
