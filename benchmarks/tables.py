@@ -4,27 +4,68 @@ python benchmarks/tables.py [--check]
 """
 
 import json
+import math
 import re
 import sys
+from dataclasses import replace
+from functools import cache
 
+import defaults
 import matplotlib
+import numpy as np
 from accuracy_tables import TABLES, presets
-from harness import RESULTS, ROOT, markdown
+from harness import NAMES, RESULTS, ROOT, markdown
 from matplotlib.figure import Figure
 
 from dglwa.run.config import Config
+from dglwa.run.defaults import with_defaults
+from dglwa.run.prepare import prepare
+from dglwa.settings import dotted
+from dglwa.training.team import ALONE
 
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.S)
 
 
+@cache
+def resolved():
+    """The settings of a run on `demo`, and for each the choices that change it."""
+
+    def on(graph, **choice):
+        return dotted(with_defaults(Config.parse(choice), graph).model_dump())
+
+    demo = prepare("demo", {}, ALONE).flat
+    train = demo.train
+    large = replace(demo, train=train[np.tile(np.arange(len(train)), 40)])
+    unweighted = replace(demo, train=replace(train, weight=np.ones_like(train.weight)))
+    others = {
+        "graph": [on(large), on(unweighted)],
+        "scorer": [on(demo, model=name) for name in NAMES],
+        "loss": [on(demo, loss=name) for name in defaults.BUILT_IN_LOSSES],
+        "weighting": [on(demo, weighting=name) for name in defaults.WEIGHTINGS],
+    }
+    used = on(demo)
+    follows = {
+        name: [
+            cause
+            for cause, configs in others.items()
+            if name != {"scorer": "model"}.get(cause, cause)
+            and any(config.get(name) != value for config in configs)
+        ]
+        for name, value in used.items()
+    }
+    follows["margin"] = ["scorer", "loss"]  # it changes only when both do
+    return used, follows
+
+
 def settings(group=""):
-    prefix, rows = f"{group}." * bool(group), []
+    prefix, rows, (used, follows) = f"{group}." * bool(group), [], resolved()
     for name, field in Config.dotted_fields().items():
         if name.startswith(prefix) and "." not in name.removeprefix(prefix):
-            default = "e" if name.endswith("base") else json.dumps(field.default)
-            rows.append(
-                {"Setting": f"`{name}`", "Default": f"`{default}`", "Meaning": field.description}
-            )
+            value = used.get(name, field.default)
+            shown = "e" if value == math.e else json.dumps(value)
+            row = {"Setting": f"`{name}`", "Default" if group else "On `demo`": f"`{shown}`"}
+            row |= {} if group else {"Follows": ", ".join(follows.get(name, []))}
+            rows.append(row | {"Meaning": field.description})
     return markdown(rows)
 
 
@@ -54,7 +95,8 @@ def plot_speed():
 
 def table(match):
     kind, *arguments = match[2].split(":")
-    text = (TABLES | {"settings": settings, "measured": measured})[kind](*arguments)
+    own = {"settings": settings, "measured": measured, "defaults": defaults.table}
+    text = (TABLES | own)[kind](*arguments)
     return f"{match[1]}{text}\n{match[3]}"
 
 

@@ -11,6 +11,7 @@ run = dglwa.fit(
     sys.argv[1] if len(sys.argv) > 1 else "demo",
     model="transe",
     weighting="waext",
+    loss="margin",
     activation="static",
     base=1.5,
     negative_weight="mean",

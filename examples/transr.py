@@ -11,6 +11,8 @@ run = dglwa.fit(
     sys.argv[1] if len(sys.argv) > 1 else "demo",
     model="transr",
     weighting="rw",
+    loss="margin",
+    negatives=1,
     sampler="bernoulli",
     dim=20,
     margin=2,

@@ -18,9 +18,9 @@ class Weighting(Activation):
     negative_weight: Literal["mean", "1-mean", "own"] | Annotated[float, Field(ge=0)] = setting(
         "own", "WaExt's w': a number, the mean weight, 1 less that, or the positive's own."
     )
-    beta: float = setting(0.0, "FocusE's beta, or where its fall ends.", ge=0, le=1)
+    beta: float = setting(0.0, "FocusE's beta, 0.8; or where its fall ends, 0.", ge=0, le=1)
     beta_epochs: int = setting(0, "The epochs over which beta falls from 1.", ge=0)
-    shift: float = setting(0.0, "Added inside FocusE's softplus. AmpliGraph uses 9.21, ln 9999.")
+    shift: float = setting(0.0, "Added inside FocusE's softplus. With FocusE, 9.21: AmpliGraph's ln 9999.")
 
     def coefficients(self, weights: np.ndarray, mean: float, epoch: int) -> Coefficients:
         """For scaled `weights`, given the training set's mean."""
