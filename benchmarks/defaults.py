@@ -87,11 +87,13 @@ def fill(patterns, fresh):
 
 
 def table(split="test"):
-    """Each cell's MRR as a percentage of the default's, on the three graphs."""
+    """Each cell's MRR as a percentage of the default's, on the three graphs; ? if not run."""
     cells, rows = stored(), []
 
     def shown(graph, scorer, choice):
-        mrr = cells[f"{graph}/{scorer}/{choice}"][split]
+        if (name := f"{graph}/{scorer}/{choice}") not in cells:
+            return "?"
+        mrr = cells[name][split]
         if choice == "default":
             return f"{mrr:.2f}".removeprefix("0")
         share = mrr / cells[f"{graph}/{scorer}/default"][split]

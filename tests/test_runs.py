@@ -47,7 +47,7 @@ def test_three_epochs_and_three_more_equal_six(settings, family, tmp_path):
     ("arguments", "message"),
     [
         (["--dim", "2000000"], "needs about"),
-        (["--negatives", "9000000", "--loss", "margin"], "Lower --batch"),
+        (["--negatives", "9000000", "--loss", "margin", "--set", "shared=false"], "Lower --batch"),
     ],
 )
 def test_too_large_a_run_is_refused_under_a_memory_cap(arguments, message, family):

@@ -20,7 +20,9 @@ class Weighting(Activation):
     )
     beta: float = setting(0.0, "FocusE's beta, 0.8; or where its fall ends, 0.", ge=0, le=1)
     beta_epochs: int = setting(0, "The epochs over which beta falls from 1.", ge=0)
-    shift: float = setting(0.0, "Added inside FocusE's softplus. With FocusE, 9.21: AmpliGraph's ln 9999.")
+    shift: float = setting(
+        0.0, "Added inside FocusE's softplus. With FocusE, 9.21: AmpliGraph's ln 9999."
+    )
 
     def coefficients(self, weights: np.ndarray, mean: float, epoch: int) -> Coefficients:
         """For scaled `weights`, given the training set's mean."""
