@@ -13,7 +13,7 @@ class Logistic(Loss):
     fits_weights = True
     defaults: ClassVar[dict[str, Any]] = {"weighting": "none"}
     distance_defaults: ClassVar[dict[str, Any]] = {"optimizer": "adam"}
-    penalty_scale = 0.1  # a sigmoid flattens the gradient that the penalty pulls against
+    penalty_scale = 0.2  # a sigmoid flattens the gradient that the penalty pulls against
 
     def __init__(self, options: Objective) -> None:
         super().__init__(options)
