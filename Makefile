@@ -22,7 +22,7 @@ lint: .venv/installed
 test: lint
 	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=2 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
-DGL_TESTS := tests/test_graphs.py tests/test_scorers.py tests/test_rules.py tests/test_encoders.py
+DGL_TESTS := tests/graph tests/rules tests/sampling tests/nn
 
 # DGL 2.1.0 is the last for Linux, and it needs dglwa's help to import.
 test-dgl21: .venv/installed
@@ -41,7 +41,7 @@ test-dgl22: test-dgl21
 test-scatter: .venv/installed
 	$(PIP) 'setuptools>=70' wheel ninja
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[scatter]'
-	DGLWA_SCATTER=1 $(BIN)/pytest --quiet tests/test_encoders.py -k backend
+	DGLWA_SCATTER=1 $(BIN)/pytest --quiet tests/nn/test_encoders.py -k backend
 
 test-install:
 	PYTHON=$(PYTHON) bash .ci/install

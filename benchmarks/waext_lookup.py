@@ -16,7 +16,6 @@ import dglwa
 from dglwa._kernels.search import locate
 from dglwa.data.load import load_flat
 from dglwa.sampling.dealer import Sampler
-from dglwa.sampling.negative_graph import oriented
 
 SETTINGS = {"model": "complex"} | papers.WAEXT | papers.SCORERS["complex"] | RANKING_ONLY
 SETTINGS |= {"weighting": "waext", "base": 0.2, "negative_weight": 0}
@@ -31,7 +30,9 @@ def looking_up(triples, schema):
             (batch,) = super().block(epoch, block)
             anchor, relation, flipped, _ = batch.examples
             directed = np.where(flipped, schema.inverse(relation), relation)
-            at = locate(keys, oriented(schema, anchor, directed, batch.own[:, 0]).keys(schema))
+            at = locate(
+                keys, Triples.answering(schema, anchor, directed, batch.own[:, 0]).keys(schema)
+            )
             factors = batch.coefficients.negative.copy()
             factors[at >= 0] = self.options.g(triples.weight[at[at >= 0]], epoch)
             return [replace(batch, coefficients=batch.coefficients._replace(negative=factors))]

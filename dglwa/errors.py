@@ -8,7 +8,15 @@ T = TypeVar("T")
 
 
 class InputError(ValueError):
-    """Something the user can mend. The command prints its message and exits with status 2."""
+    """Something the user can mend. The command prints its message and exits with status 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     dglwa.fit("demo", model="transee")
+    ... except dglwa.InputError as error:
+    ...     assert "Did you mean 'transe'" in str(error)
+    """
 
 
 def out_of_memory(error: BaseException) -> str | None:

@@ -20,7 +20,7 @@ class FileHeld(InputError):
     """A file cannot be replaced for now. Windows refuses while any program has it open."""
 
 
-def _is_run(folder: Path) -> bool:
+def is_run(folder: Path) -> bool:
     """Other tools write a `run.json` too."""
     marker = folder / "run.json"
     return (folder / "graph.safetensors").exists() or (
@@ -40,7 +40,7 @@ def check_output(out: str | Path, inputs: Iterable[str | Path] = ()) -> None:
     """
     out = Path(out)
     for name in (out, out.resolve()):
-        if _RUN_FILE.fullmatch(name.name) and _is_run(name.parent):
+        if _RUN_FILE.fullmatch(name.name) and is_run(name.parent):
             raise InputError(f"{out} belongs to the run {name.parent}. Choose another --out.")
     if out.is_file() and any(out.samefile(file) for path in inputs for file in _files(Path(path))):
         raise InputError(f"{out} is the data itself, or another input. Choose another --out.")

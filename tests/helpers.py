@@ -1,6 +1,9 @@
 """Small seeded graphs, and other things that tests share."""
 
+import os
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +13,37 @@ from dglwa.graph.triples import FlatGraph, Triples
 
 # One dimension throughout, so that few kernels need compiling.
 QUICK = {"dim": 10, "blend": False, "calibrate": False, "estimate_weights": False}
+TESTS = Path(__file__).parent
+ODD = [
+    "NA",
+    "nan",
+    "null",
+    "007",
+    "7",
+    "7.0",
+    "1e3",
+    "5'-\"cap",
+    "#x",
+    "Zürich",
+    "New York",
+    "a,b;c",
+    "<script>",
+    "=1+1",
+]
+
+
+LOOPBACK = os.environ | {
+    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+    "OMP_NUM_THREADS": "1",
+}
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--nproc-per-node=2",
+    "--local-addr=127.0.0.1",
+]
+TORCHRUN += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
 
 
 def family_rows(people=150, seed=0):

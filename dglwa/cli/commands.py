@@ -64,9 +64,9 @@ def _print(args: Namespace, values: Any, as_text: Any) -> None:
 
 
 def train(args: Namespace) -> None:
-    from dglwa.run.fit import execute
+    from dglwa.run.fit import fit_on_this_rank
 
-    _, metrics = execute(
+    _, metrics = fit_on_this_rank(
         args.data, args.out, args.config, args.resume, _settings(args, **_given(args, TRAIN_FLAGS))
     )
     if os.environ.get("RANK", "0") == "0":
@@ -128,7 +128,7 @@ def predict(args: Namespace) -> None:
 
 
 def _state_share(run: "dglwa.Run", share: Any = None) -> None:
-    if run.curves(rules=False):
+    if run.pipeline.calibrator:
         log.info(
             "Probabilities assume that a share of %s of the candidates is true.",
             share or run.config.evaluation.share,

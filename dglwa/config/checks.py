@@ -6,17 +6,11 @@ from dglwa.config.defaults import sample_scorer
 from dglwa.config.settings import Config
 from dglwa.errors import InputError
 from dglwa.nn.losses.base import LOSSES
+from dglwa.nn.weighting.base import WEIGHTINGS
+from dglwa.prediction.blend import SOURCES
 from dglwa.training.group import Group
 
-_USED_BY = {
-    "activation": ("sample", "waext", "rw"),
-    "base": ("sample", "waext", "rw"),
-    "slope": ("sample", "waext", "rw"),
-    "negative_weight": ("waext", "rw"),
-    "beta": ("focuse",),
-    "beta_epochs": ("focuse",),
-    "shift": ("focuse",),
-}
+_OF_A_SCHEME = ("activation", "base", "slope", "negative_weight", "beta", "beta_epochs", "shift")
 
 
 def check_combination(config: Config, group: Group) -> None:
@@ -29,8 +23,9 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         return bool(getattr(config, name) != Config.model_fields[name].default)
 
     # Turning the weighting off is how any config gives its own baseline.
-    for name, schemes in _USED_BY.items():
-        if changed(name) and config.weighting not in (*schemes, "none"):
+    used = WEIGHTINGS[config.weighting].setting_names() + ["shift"] * (config.loss == "softplus")
+    for name in _OF_A_SCHEME:
+        if changed(name) and name not in used and config.weighting != "none":
             yield f"{name} has no effect with weighting = {config.weighting}."
     if (
         config.weights != "given"
@@ -48,8 +43,10 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         yield "Shared negatives corrupt both sides, so sampler = bernoulli needs shared = false."
     if changed("popular") and not (config.shared and config.loss == "softmax"):
         yield "popular needs the softmax loss over shared negatives."
-    if config.sigmoid and config.weighting == "focuse":
-        yield "FocusE has its own softplus, so it cannot take a sigmoid."
+    for name in config.sources:
+        SOURCES[name]  # an unknown name must not wait for the end of training
+    if changed("sources") and not config.blend:
+        yield "sources has no effect with blend = false."
     if changed("penalty_weight") and config.penalty == "none":
         yield "penalty_weight needs a penalty, such as penalty = n3."
     if not config.encoder and any(

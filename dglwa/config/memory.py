@@ -16,8 +16,8 @@ from dglwa.progress import log
 from dglwa.training.autograd import Autograd
 from dglwa.training.group import Group
 from dglwa.training.optimizers import OPTIMIZERS
+from dglwa.training.parts import resolve_device
 from dglwa.training.steps import stepper_kind
-from dglwa.training.trainer import resolve_device
 
 _GROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 

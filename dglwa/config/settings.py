@@ -19,6 +19,7 @@ MAY_CHANGE = (
     "device",
     "checkpoint_seconds",
     "blend",
+    "sources",
     "rerank",
     "calibrate",
     "estimate_weights",
@@ -26,13 +27,28 @@ MAY_CHANGE = (
 
 
 class Config(TrainingOptions):
+    """The validated settings of a run, as `run.config` holds them and `fit` takes them.
+
+    Parameters
+    ----------
+    settings
+        Those of the configuration page. `Config.parse` takes them as a dict, and raises
+        `InputError` with one plain message.
+
+    Examples
+    --------
+    >>> config = dglwa.Config.parse({"dim": 10, "epochs": 1, "data": {"seed": 1}})
+    >>> run = dglwa.fit(g, config=config)
+    """
+
     weights: Literal["given", "rules", "product"] = setting(
         "given", "Train on the graph's own weights, on rule-supported ones, or on their product."
     )
     warm_start: str | None = setting(
         None, "A run whose vectors start off the labels that it shares with this graph."
     )
-    blend: bool = setting(True, "After training, mine rules and blend them with the embedding.")
+    blend: bool = setting(True, "After training, blend the `sources` with the embedding.")
+    sources: list[str] = setting(["rules"], "The sources of evidence, in the order of fitting.")
     rerank: bool = setting(False, "After training, fit trees that reorder the best candidates.")
     calibrate: bool = setting(True, "After training, fit probabilities and judge classification.")
     estimate_weights: bool = setting(True, "After training, fit the weight regressor.")

@@ -10,7 +10,7 @@ from dglwa.data import builtin
 from dglwa.data.load import read_flat, with_reverses
 from dglwa.data.options import DataOptions
 from dglwa.errors import unknown
-from dglwa.graph.convert import to_heterograph
+from dglwa.graph.heterograph import to_heterograph
 
 
 def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
@@ -29,6 +29,12 @@ def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
         `edata["weight"]` is on the file's own scale, and `labels["entity"]` names the nodes.
         Given splits become `train_mask`, `val_mask` and `test_mask`. An undirected file gives both
         directions of each pair.
+
+    Examples
+    --------
+    >>> g = dglwa.read_graph([("aspirin", "treats", "pain", 0.9), ("pain", "near", "fever", 0.4)])
+    >>> g.etypes
+    ['near', 'treats']
     """
     parsed = DataOptions.parse(options)
     flat = with_reverses(read_flat(source, parsed), parsed)
@@ -38,7 +44,19 @@ def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
 
 
 class BuiltinDataset(DGLDataset):
-    """A built-in data set as a `DGLDataset` of one graph: `BuiltinDataset("nl27k")[0]`."""
+    """A built-in data set as a `DGLDataset` of one graph.
+
+    Parameters
+    ----------
+    name : str
+        `demo`, `cn15k`, `nl27k`, `ppi5k`, `wn18`, `wn18rr`, `fb15k` or `fb15k-237`.
+    transform : callable
+        Applied to the graph each time that it is taken.
+
+    Examples
+    --------
+    >>> g = dglwa.BuiltinDataset("demo", transform=dglwa.transforms.SplitEdges())[0]
+    """
 
     def __init__(self, name: str, transform: Any = None) -> None:
         if name not in builtin.NAMES:

@@ -6,20 +6,18 @@ import numpy as np
 
 from dglwa.evaluation.metrics import rank_metrics, rank_metrics_by
 from dglwa.evaluation.ranking import Ranks, rank
-from dglwa.evaluation.scanning import Bonus
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import leaks
-from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.nn.link_model import Model
+from dglwa.graph.triples import FlatGraph, Triples, plain
+from dglwa.nn.predictor import Predictor
 from dglwa.progress import log
-from dglwa.reporting.summary import plain
 from dglwa.sampling.negative_graph import QueryGraph, sides_beyond
 
 BANDS = 5
 
 
 class LinkPrediction:
-    """Held-out triples, ready to be ranked by any model. Each has a `scaled` w and a `g`."""
+    """Held-out triples, ready to be ranked by any predictor. Each has a `scaled` w and a `g`."""
 
     def __init__(
         self,
@@ -45,8 +43,9 @@ class LinkPrediction:
             )
         self.known = Adjacency(graph.schema, graph.everything(), anchor)
 
-    def ranks(self, model: Model, bonus: Bonus | None = None) -> Ranks:
-        return rank(model, self.queries, self.answer, self.known, bonus)
+    def ranks(self, predictor: Predictor, ties: str = "mean") -> Ranks:
+        """Of every tail, then every head."""
+        return rank(predictor, self.queries, self.answer, self.known, ties)
 
     def both(self, ranks: np.ndarray, rows: Any = slice(None)) -> dict[str, Any]:
         weight, g = (np.tile(column[rows], 2) for column in (self.scaled, self.g))

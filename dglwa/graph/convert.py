@@ -1,62 +1,19 @@
-"""Between DGL heterographs and the flat view."""
+"""From any DGL graph to the flat view."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import dgl
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 
 from dglwa._kernels.search import locate
 from dglwa.errors import InputError
-from dglwa.graph.edges import edge_feature, with_reverse_features
+from dglwa.graph.edges import RELATION_FEATURES, edge_feature, with_reverse_features
+from dglwa.graph.labels import entity_labels
 from dglwa.graph.masks import MASKS, TRAIN, UNUSED, read_masks
-from dglwa.graph.schema import ENTITY, Schema
+from dglwa.graph.schema import Schema
 from dglwa.graph.triples import FlatGraph, Triples
-
-# What DGL's homogeneous graphs, its data sets, OGB and PyG call an edge's relation number.
-RELATION_FEATURES = (dgl.ETYPE, "etype", "reltype", "edge_type")
-
-
-def to_heterograph(flat: FlatGraph) -> dgl.DGLGraph:
-    """One edge type for each relation, with `edata["weight"]`, split masks and `labels`."""
-    schema = flat.schema
-    if schema.is_homogeneous:
-        schema = Schema.untyped(schema.entities, schema.relations)
-    parts = [
-        Triples.join([part, flat.non_links[name]]) if name in flat.non_links else part
-        for name, part in flat.splits.items()
-    ]
-    triples = Triples.join(parts) if flat.is_split else parts[0]
-    order = np.argsort(
-        triples.relation.astype(np.min_scalar_type(schema.num_relations)), kind="stable"
-    )
-    sizes = np.bincount(triples.relation, minlength=schema.num_relations).tolist()
-
-    def by_type(column: np.ndarray) -> tuple[torch.Tensor, ...]:
-        return torch.from_numpy(column[order]).split(sizes)
-
-    first = dict(zip(schema.node_types, schema.offsets, strict=False))
-    counts = dict(zip(schema.node_types, np.diff(schema.offsets).tolist(), strict=True))
-    ends = zip(schema.edge_types, by_type(triples.head), by_type(triples.tail), strict=True)
-    edges = {t: (u.long() - first[t[0]], v.long() - first[t[2]]) for t, u, v in ends}
-    graph = dgl.heterograph(edges, counts)
-    features = {"weight": triples.weight}
-    if flat.is_split:
-        split = np.repeat(np.arange(3, dtype=np.int8), [len(part) for part in parts])
-        features |= {names[0]: split == i for i, names in enumerate(MASKS.values())}
-    for name, column in features.items():
-        for edge_type, values in zip(schema.edge_types, by_type(column), strict=True):
-            graph.edges[edge_type].data[name] = values
-    graph.labels = {t: schema.entities[schema.id_range(t)].to_pylist() for t in schema.node_types}
-    if flat.schema.is_homogeneous:
-        type_sizes = torch.tensor(flat.schema.offsets).diff()
-        graph.nodes[ENTITY].data[dgl.NTYPE] = torch.repeat_interleave(type_sizes)
-    if flat.repeats is not None:
-        graph.repeated_rows = schema.edge_types, flat.repeats
-    return graph
 
 
 class EdgeList(NamedTuple):
@@ -67,11 +24,20 @@ class EdgeList(NamedTuple):
     split: np.ndarray | None  # of each edge, if the graph has masks
     notes: tuple[str, ...] = ()
 
-    @property
-    def training_facts(self) -> np.ndarray:
-        """The edges that training may see as true."""
+    def flat(self) -> FlatGraph:
+        if self.split is None:
+            return FlatGraph.whole(self.schema, self.triples).noting(*self.notes)
+        train, valid, test = (self.triples[self.split == i] for i in range(3))
+        return FlatGraph(self.schema, train, valid, test, notes=self.notes)
+
+    def training_facts(self) -> tuple[Triples, np.ndarray, np.ndarray]:
+        """The distinct triples that training sees as true; their edges; and each edge's triple."""
         is_fact = self.triples.weight > 0
-        return np.flatnonzero(is_fact if self.split is None else is_fact & (self.split == TRAIN))
+        edges = np.flatnonzero(is_fact if self.split is None else is_fact & (self.split == TRAIN))
+        if not len(edges):
+            raise InputError("There are no training triples.")
+        distinct, place = self.triples[edges].merged(self.schema)
+        return distinct, edges, np.arange(len(edges)) if place is None else place
 
 
 def edges_of(graph: dgl.DGLGraph, weight: str = "weight") -> EdgeList:
@@ -79,7 +45,13 @@ def edges_of(graph: dgl.DGLGraph, weight: str = "weight") -> EdgeList:
         raise InputError("The graph has no edges.")
     offsets = np.cumsum([0] + [graph.num_nodes(t) for t in graph.ntypes]).tolist()
     first = dict(zip(graph.ntypes, offsets, strict=False))
-    schema = Schema(_labels(graph), list(graph.ntypes), offsets, list(graph.canonical_etypes))
+    schema = Schema(
+        entity_labels(graph),
+        list(graph.ntypes),
+        offsets,
+        list(graph.canonical_etypes),
+        has_node_ids=any(dgl.NID in graph.nodes[t].data for t in graph.ntypes),
+    )
     given, graph = graph, with_reverse_features(graph)
     ends: list[Any] = [(t, *graph.edges(etype=t)) for t in schema.edge_types]
     triples = Triples.of(
@@ -111,7 +83,7 @@ def _relations_by_feature(
     source, _, target = schema.edge_types[0]
     edge_types = [(source, str(name), target) for name in names]
     triples = replace(triples, relation=relation.astype(np.int32))
-    return replace(schema, edge_types=edge_types), triples
+    return replace(schema, edge_types=edge_types, is_numbered=True), triples
 
 
 def _without_reversed_copies(graph: dgl.DGLGraph, edges: EdgeList) -> EdgeList:
@@ -156,18 +128,16 @@ def _types_by_feature(graph: dgl.DGLGraph, edges: EdgeList) -> EdgeList:
         for name, (source, target) in zip(schema.relations, joined, strict=True)
     ]
     offsets = np.searchsorted(node_type, np.arange(len(names) + 1)).tolist()
-    return edges._replace(schema=Schema(schema.entities, node_types, offsets, edge_types, True))
+    typed = replace(
+        schema, node_types=node_types, offsets=offsets, edge_types=edge_types, is_homogeneous=True
+    )
+    return edges._replace(schema=typed)
 
 
 def flatten(graph: dgl.DGLGraph, weight: str = "weight") -> FlatGraph:
     """The flat view, split by the graph's masks if it has any."""
-    schema, triples, split, notes = edges_of(graph, weight)
-    if split is None:
-        flat = FlatGraph.whole(schema, triples)
-    else:
-        train, valid, test = (triples[split == i] for i in range(3))
-        flat = FlatGraph(schema, train, valid, test)
-    return replace(flat, features=_features(graph), repeats=_repeats(graph, flat), notes=notes)
+    flat = edges_of(graph, weight).flat()
+    return replace(flat, features=_features(graph), repeats=_repeats(graph, flat))
 
 
 def _repeats(graph: dgl.DGLGraph, flat: FlatGraph) -> Triples | None:
@@ -188,26 +158,6 @@ def _repeats(graph: dgl.DGLGraph, flat: FlatGraph) -> Triples | None:
         for compare in (np.less, np.greater)
     )
     return rows[has_lighter & has_heavier] or None
-
-
-def _labels(graph: dgl.DGLGraph) -> pa.Array:
-    """From `graph.labels` or node ids. If two types share a label, all become `type:label`."""
-    given: Any = getattr(graph, "labels", {})
-    given = given if isinstance(given, dict) else {graph.ntypes[0]: given}
-    parts = []
-    for node_type in graph.ntypes:
-        count = graph.num_nodes(node_type)
-        labels = pa.array(given.get(node_type, np.arange(count))).cast(pa.string())
-        if not len(labels) == len(labels.drop_null().unique()) == count:
-            raise InputError(
-                f"labels[{node_type!r}] must hold {count} distinct labels, one a node."
-            )
-        parts.append(labels)
-    labels = pa.concat_arrays(parts)
-    if len(parts) > 1 and len(labels.unique()) < len(labels):
-        pairs = zip(graph.ntypes, parts, strict=True)
-        labels = pa.concat_arrays([pc.binary_join_element_wise(t, part, ":") for t, part in pairs])
-    return labels
 
 
 def _features(graph: dgl.DGLGraph) -> np.ndarray | None:

@@ -6,6 +6,33 @@ import torch
 
 from dglwa.errors import InputError
 
+# What DGL's homogeneous graphs, its data sets, OGB and PyG call an edge's relation number.
+RELATION_FEATURES = (dgl.ETYPE, "etype", "reltype", "edge_type")
+
+EdgeValues = torch.Tensor | dict[tuple[str, str, str], torch.Tensor]  # as `edata` gives them
+
+
+def by_edge_type(graph: dgl.DGLGraph, values: torch.Tensor) -> EdgeValues:
+    """Like `edata`: the tensor itself, or a dict if there are several edge types."""
+    types = graph.canonical_etypes
+    if len(types) == 1:
+        return values
+    return dict(zip(types, values.split([graph.num_edges(t) for t in types]), strict=True))
+
+
+def end_to_end(values: EdgeValues) -> torch.Tensor:
+    """Undoes `by_edge_type`."""
+    if isinstance(values, torch.Tensor):
+        return values
+    return torch.cat([values[edge_type] for edge_type in sorted(values)])
+
+
+def relation_feature(graph: dgl.DGLGraph) -> str | None:
+    """The feature that numbers the relations of a graph with one edge type, if it has one."""
+    if len(graph.canonical_etypes) > 1:
+        return None
+    return next((name for name in RELATION_FEATURES if name in graph.edata), None)
+
 
 def edge_feature(graph: dgl.DGLGraph, *names: str, missing: float = 0) -> np.ndarray | None:
     """The feature with any of these names; None if no edge type has one."""

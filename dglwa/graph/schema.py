@@ -25,7 +25,10 @@ class Schema:
     node_types: list[str]
     offsets: list[int]  # type i holds the ids from offsets[i] up to offsets[i + 1]
     edge_types: list[tuple[str, str, str]]
-    is_homogeneous: bool = False  # whether DGL holds all types as one, told apart by a feature
+    # How the user's DGL graph, if there was one, held these:
+    is_homogeneous: bool = False  # all node types as one, told apart by a feature
+    is_numbered: bool = False  # all relations as one edge type, numbered by a feature
+    has_node_ids: bool = False  # with `dgl.NID`, which refers to some other graph
 
     @classmethod
     def untyped(cls, entities: pa.Array, relations: Sequence[str]) -> "Schema":
@@ -51,6 +54,13 @@ class Schema:
         """Edge type names or, where two share one, `source:name:target`."""
         names = [name for _, name, _ in self.edge_types]
         return names if len(set(names)) == len(names) else [":".join(t) for t in self.edge_types]
+
+    @cached_property
+    def relation_numbers(self) -> np.ndarray:
+        """What each relation is called in a homogeneous graph. DGL numbers them in sorted order."""
+        if self.is_numbered:
+            return np.array([int(name) for _, name, _ in self.edge_types])
+        return np.argsort(sorted(range(self.num_relations), key=self.edge_types.__getitem__))
 
     @cached_property
     def answer_types(self) -> np.ndarray:

@@ -23,6 +23,11 @@ def as_weights(values: Any) -> np.ndarray:
     return np.require(values, np.float32 if fits else np.float64, ["C", "W"])
 
 
+def plain(weight: Any) -> float:
+    """A weight as the short decimal that the user wrote."""
+    return float(str(as_weights(weight)))
+
+
 @dataclass(frozen=True)
 class Triples:
     head: np.ndarray  # int32
@@ -35,6 +40,15 @@ class Triples:
         ids = [np.require(x, np.int32, ["C", "W"]) for x in (head, relation, tail)]
         weight = np.ones(len(ids[0]), np.float32) if weight is None else weight
         return cls(ids[0], ids[1], ids[2], as_weights(weight))
+
+    @classmethod
+    def answering(
+        cls, schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+    ) -> "Triples":
+        """The triples that these answers make with their queries. It undoes `queries`."""
+        asks_head = directed >= schema.num_relations
+        head, tail = np.where(asks_head, answer, anchor), np.where(asks_head, anchor, answer)
+        return cls.of(head, directed % schema.num_relations, tail)
 
     @classmethod
     def join(cls, parts: Iterable["Triples"]) -> "Triples":
@@ -53,6 +67,12 @@ class Triples:
     def labelled(self, schema: Schema) -> dict[str, Any]:
         head, tail = schema.entity_labels(self.head), schema.entity_labels(self.tail)
         return {"head": head, "relation": schema.relation_labels(self.relation), "tail": tail}
+
+    def holds(self, one: "Triples") -> bool:
+        is_same = (
+            (self.head == one.head) & (self.relation == one.relation) & (self.tail == one.tail)
+        )
+        return bool(is_same.any())
 
     def reversed(self) -> "Triples":
         return replace(self, head=self.tail, tail=self.head)
@@ -136,13 +156,6 @@ class FlatGraph:
     def everything(self) -> Triples:
         return Triples.join(self.splits.values()) if self.is_split else self.train
 
-    def listed(self) -> Triples:
-        """All that the data says anything of: its facts, and its known non-links."""
-        everything = self.everything()
-        return (
-            Triples.join([everything, *self.non_links.values()]) if self.non_links else everything
-        )
-
     def with_non_links_apart(self) -> "FlatGraph":
         """A weight of 0 says that there is no link, so such rows leave the splits."""
         non_links = {
@@ -183,6 +196,14 @@ class FlatGraph:
         return Triples.join(
             [self.train[~np.isin(merged, repeated)], self.repeats[np.isin(repeated, merged)]]
         )
+
+    def with_relations(self, schema: Schema, relation: np.ndarray) -> "FlatGraph":
+        """Under another schema, where this one's relation r is `relation[r]`."""
+        splits, non_links = (
+            {name: replace(part, relation=relation[part.relation]) for name, part in parts.items()}
+            for parts in (self.splits, self.non_links)
+        )
+        return self.with_splits(**splits, schema=schema, repeats=None, non_links=non_links)
 
     def with_splits(self, **splits: Any) -> "FlatGraph":
         return replace(self, **splits)

@@ -1,9 +1,16 @@
-"""Scorers and encoders, as plain torch modules."""
+"""Scorers, encoders, losses and weighting schemes, as plain torch modules."""
 
 from dglwa.nn.encoders.attention import Attention, WeightedAttentionConv
 from dglwa.nn.encoders.base import Encoder
 from dglwa.nn.encoders.compgcn import CompGCN, CompGCNConv
 from dglwa.nn.encoders.rgcn import RGCN, RGCNConv
+from dglwa.nn.link_model import LinkModel
+from dglwa.nn.losses.adversarial import AdversarialLoss
+from dglwa.nn.losses.base import Loss
+from dglwa.nn.losses.margin import MarginLoss
+from dglwa.nn.losses.softmax import SoftmaxLoss
+from dglwa.nn.losses.softplus import SoftplusLoss
+from dglwa.nn.losses.ukge import LogisticLoss, RectifiedLoss
 from dglwa.nn.scorers.base import Scorer
 from dglwa.nn.scorers.comparators import L1, L2, Comparator, Dot, Modulus, SquaredL2
 from dglwa.nn.scorers.complex import ComplEx
@@ -13,15 +20,22 @@ from dglwa.nn.scorers.rotate import RotatE
 from dglwa.nn.scorers.transe import TransE
 from dglwa.nn.scorers.transh import TransH
 from dglwa.nn.scorers.transr import TransR
+from dglwa.nn.weighting.base import Unweighted, Weighting
+from dglwa.nn.weighting.focuse import FocusE
+from dglwa.nn.weighting.sample import SampleWeight
+from dglwa.nn.weighting.waext import RW, WaExt
 from dglwa.registry import import_all
 
-import_all("dglwa.nn.scorers")
-import_all("dglwa.nn.encoders")
+# A file dropped into one of these folders registers its classes.
+for _folder in ("scorers", "encoders", "losses", "weighting"):
+    import_all(f"dglwa.nn.{_folder}")
 
 __all__ = [
     "L1",
     "L2",
     "RGCN",
+    "RW",
+    "AdversarialLoss",
     "Attention",
     "CompGCN",
     "CompGCNConv",
@@ -30,14 +44,26 @@ __all__ = [
     "DistMult",
     "Dot",
     "Encoder",
+    "FocusE",
     "HolE",
+    "LinkModel",
+    "LogisticLoss",
+    "Loss",
+    "MarginLoss",
     "Modulus",
     "RGCNConv",
+    "RectifiedLoss",
     "RotatE",
+    "SampleWeight",
     "Scorer",
+    "SoftmaxLoss",
+    "SoftplusLoss",
     "SquaredL2",
     "TransE",
     "TransH",
     "TransR",
+    "Unweighted",
+    "WaExt",
     "WeightedAttentionConv",
+    "Weighting",
 ]

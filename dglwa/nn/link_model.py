@@ -1,141 +1,154 @@
-"""A scorer joined to a vector for every entity, answering directed queries."""
+"""A scorer joined to a vector for every entity."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+import dgl
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dglwa._kernels.jit import Plan
 from dglwa._kernels.search import group_rows
+from dglwa._kernels.switch import kernels_enabled
 from dglwa._kernels.threads import spread
-from dglwa._kernels.train.pairs import Examples, score_examples
+from dglwa._kernels.train.pairs import score_examples
+from dglwa.errors import InputError
+from dglwa.graph.convert import edges_of
+from dglwa.graph.edge_graphs import read_edges
+from dglwa.graph.edges import EdgeValues, by_edge_type
 from dglwa.graph.schema import Schema
+from dglwa.graph.triples import Triples
+from dglwa.nn.predictor import Predictor, evaluating
+from dglwa.nn.scans import EdgeScan, Scan
 from dglwa.nn.scorers.base import Scorer
+from dglwa.nn.scorers.fusion import has_kernel, row_layouts
+from dglwa.nn.vector_scan import VectorScan
+from dglwa.sampling.batch import as_examples
 
+_FEWEST_FOR_A_KERNEL = 10_000  # fewer triples do not repay loading it
 _FLOATS_AT_ONCE = 1 << 22
 
 
-def has_kernel(scorer: Scorer) -> bool:
-    """Whether the fused routines can stand in for this scorer's message function."""
-    comparator: Any = scorer.comparator.kernel
-    fused = (
-        scorer.operator is not None
-        and comparator is not None
-        and comparator.parts <= 1 + scorer.is_complex
-    )
-    return fused and scorer.relation.is_cpu and scorer.relation_feats() <= scorer.widest_fused
+class LinkModel(nn.Module, Predictor):
+    """A vector for each node of a graph, and a scorer. It scores any graph on those nodes.
 
+    `model(graph)` takes the graph itself, a negative graph, a subgraph, a block, or the homogeneous
+    form of any of those. It returns a tensor or, like `edata`, a dict by canonical edge type.
 
-def row_layouts(scorer: Scorer) -> dict[str, Plan]:
-    """Kernels hold a complex row as two halves, and a relation of several vectors as those."""
-    entity, relation = scorer.in_feats, scorer.relation.shape[1]
-    parts = 1 + (scorer.is_complex and relation % 2 == 0)
-    if relation in (2 * entity, entity + entity**2) and not scorer.is_complex:
-        parts = relation // entity
-    return {
-        "entity": Plan(width=entity, parts=1 + scorer.is_complex),
-        "relation": Plan(width=relation, parts=parts),
-    }
+    Parameters
+    ----------
+    graph : dgl.DGLGraph
+        It gives the nodes and the relations.
+    scorer : Scorer
+        With one relation for each of the graph's. With twice as many they are reciprocal: an edge
+        whose `edata["asks_head"]` is set is scored from its tail, by a relation of its own.
+    entities : torch.Tensor
+        A row for each node, a node type at a time. By default the scorer's own initial values.
 
+    Examples
+    --------
+    >>> model = dglwa.nn.LinkModel(g, dglwa.nn.TransH(len(g.etypes), 64))
+    >>> scores = model(g)["entity", "imports", "entity"]
+    >>> g.ndata["h"] = model.embeddings()
+    """
 
-def as_examples(
-    anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, rows: int
-) -> Examples:
-    """A head query uses its own relation row if the scorer has one, and else the inverse."""
-    flipped = directed >= rows
-    return Examples(anchor, directed - flipped * np.int32(rows), flipped, answer)
+    def __init__(
+        self, graph: dgl.DGLGraph | Schema, scorer: Scorer, entities: Tensor | None = None
+    ) -> None:
+        super().__init__()
+        self.schema = schema = graph if isinstance(graph, Schema) else edges_of(graph).schema
+        if scorer.num_rels not in (schema.num_relations, 2 * schema.num_relations):
+            raise InputError(
+                f"The graph has {schema.num_relations} relations, and the scorer has "
+                f"{scorer.num_rels}. It needs as many, or twice as many."
+            )
+        if entities is None:
+            entities = scorer.relation.new_empty(schema.num_entities, scorer.in_feats)
+            scorer.reset_entities(entities)
+        self._check_shape(entities, scorer)
+        self.scorer, self.entities = scorer, nn.Parameter(entities)
+        scorer.schema = schema
+        self.fused = True  # a run that was trained without the kernels ranks without them too
 
+    def _check_shape(self, entities: Tensor, scorer: Scorer) -> None:
+        if entities.shape != (shape := (self.schema.num_entities, scorer.in_feats)):
+            raise InputError(f"The entities must have shape {shape}, not {tuple(entities.shape)}.")
 
-def oriented_scores(
-    scorer: Scorer, anchor: Tensor, r: Tensor, flipped: np.ndarray, answers: Tensor
-) -> Tensor:
-    """The message function on (n, 1, d) and (n, k, d), with the ends swapped in flipped rows."""
-    if not flipped.any():
-        return scorer.score(anchor, r, answers)
-    swap = torch.from_numpy(flipped).to(r.device)[..., None, None]
-    return scorer.score(torch.where(swap, answers, anchor), r, torch.where(swap, anchor, answers))
+    def forward(self, graph: dgl.DGLGraph) -> EdgeValues:
+        return by_edge_type(graph, self._apply_edges(*read_edges(graph, self.schema)))
 
+    def _apply_edges(self, anchor: Tensor, directed: Tensor, answer: Tensor) -> Tensor:
+        is_flipped = directed >= self.scorer.num_rels  # a head query with no row of its own
+        head, tail = (
+            torch.where(is_flipped, answer, anchor),
+            torch.where(is_flipped, anchor, answer),
+        )
+        # One look-up for both ends, so that the table's gradient is built once.
+        rows = self.entities.index_select(0, torch.cat([head, tail]).to(self.entities.device))
+        (h, t), edges = rows.tensor_split(2), torch.arange(len(head))
+        return self.scorer.score_relations(h, t, edges, edges, directed % self.scorer.num_rels)
 
-@dataclass
-class Model:
-    schema: Schema
-    scorer: Scorer  # with reciprocal relations it has twice the schema's relations
-    entities: Tensor
+    def embeddings(self) -> Tensor | dict[str, Tensor]:
+        """A copy of the vectors on the CPU, in node order, for `g.ndata["h"] = ...`."""
+        schema, vectors = self.schema, self.vectors.to("cpu", copy=True)
+        if len(schema.node_types) == 1 or schema.is_homogeneous:
+            return vectors
+        return {node_type: vectors[schema.id_range(node_type)] for node_type in schema.node_types}
+
+    @property
+    def vectors(self) -> Tensor:
+        """The entity table, outside autograd."""
+        return self.entities.detach()
 
     def rows(self, ids: Any) -> Tensor:
-        return self.entities[ids]
+        return self.vectors[ids]
 
-    @cached_property
-    def _directed(self) -> Tensor:
-        """A row for each directed relation."""
-        r = self.scorer.relation.detach()
-        if len(r) > self.schema.num_relations:
-            return r
-        return torch.cat([r, self.scorer.inverse(r) if self.scorer.has_inverse else r])
+    @property
+    def is_reciprocal(self) -> bool:
+        return self.scorer.num_rels > self.schema.num_relations
 
-    def _is_swapped(self, directed: Any) -> Any:
-        """Without an inverse, a head query compares key(t) with query(h) of every candidate."""
-        return (directed >= self.scorer.num_rels) & (not self.scorer.has_inverse)
+    @property
+    def uses_kernels(self) -> bool:
+        return self.fused and kernels_enabled() and self.entities.dtype == torch.float32
 
-    def key_groups(self, directed: np.ndarray) -> np.ndarray:
-        """Queries with equal numbers here face the same keys. Plain tables get negative ones."""
-        own_keys = self._is_swapped(directed) | self.scorer.has_key
-        if self.scorer.inverse_keeps_key and self.scorer.num_rels == self.schema.num_relations:
-            alike = (
-                self.schema.answer_types
-                == self.schema.answer_types[
-                    self.schema.inverse(np.arange(2 * self.scorer.num_rels))
-                ]
-            )
-            directed = np.where(alike[directed], directed % self.scorer.num_rels, directed)
-        return np.where(own_keys, directed, -1 - self.schema.answer_types[directed])
+    def scan(self) -> Scan:
+        if self.scorer.has_message or self.entities.dtype != torch.float32:
+            return EdgeScan(self.score_answers, self.schema)
+        return VectorScan(self)
 
-    @torch.no_grad()
-    def queries(self, anchor: np.ndarray, directed: np.ndarray) -> Tensor:
-        """For queries of one key group."""
-        formula = self.scorer.key if self._is_swapped(directed[0]) else self.scorer.query
-        if not self.scorer.is_wide:
-            return formula(self.rows(anchor), self._directed[directed])
-        groups = group_rows(directed)
-        parts = [
-            formula(self.rows(anchor[rows]), self._directed[directed[rows[:1]]]) for rows in groups
-        ]
-        return torch.cat(parts)[np.argsort(np.concatenate(groups))]
+    def score_triples(self, triples: Triples) -> np.ndarray:
+        """A model with reciprocal relations has two opinions of a triple, and both count."""
+        if not self.is_reciprocal:
+            return super().score_triples(triples)
+        return self.score_answers(*triples.queries(self.schema)).reshape(2, -1).mean(0)
 
-    @torch.no_grad()
-    def keys(self, rows: Tensor, directed: int) -> Tensor:
-        formula = self.scorer.query if self._is_swapped(directed) else self.scorer.key
-        return formula(rows, self._directed[directed : directed + 1])
-
-    @torch.no_grad()
-    def scores(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> np.ndarray:
-        """The score of each answer to its own query."""
-        scorer, out = self.scorer, np.empty(len(anchor), np.float32)
-        examples = as_examples(anchor, directed, answer, scorer.num_rels)
-        if has_kernel(scorer) and len(out) > 10_000:  # fewer do not repay loading the kernel
+    def score_answers(
+        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+    ) -> np.ndarray:
+        scorer, scores = self.scorer, np.empty(len(anchor), np.float32)
+        if self.uses_kernels and has_kernel(scorer) and len(scores) > _FEWEST_FOR_A_KERNEL:
             plan = Plan(
                 operator=scorer.operator, comparator=scorer.comparator.kernel, **row_layouts(scorer)
             )
-            spread(
-                score_examples,
-                plan,
-                self.entities.numpy(),
-                scorer.relation.detach().numpy(),
-                examples,
-                out,
-            )
-            return out
+            examples = as_examples(anchor, directed, answer, scorer.num_rels)
+            tables = self.vectors.numpy(), scorer.relation.detach().numpy()
+            spread(score_examples, plan, *tables, examples, scores)
+            return scores
         # Wide relations are never gathered: their queries are taken a relation at a time.
-        wide = scorer.is_wide
+        groups = group_rows(directed) if scorer.is_wide else [np.arange(len(scores))]
         step = _FLOATS_AT_ONCE // scorer.in_feats
-        for group in group_rows(directed) if wide else [np.arange(len(out))][: len(out)]:
-            for rows in np.split(group, range(step, len(group), step)):
-                r = scorer.relation[examples.relation[rows[:1] if wide else rows], None]
-                ends = self.rows(anchor[rows])[:, None], self.rows(answer[rows])[:, None]
-                out[rows] = oriented_scores(scorer, ends[0], r, examples.flipped[rows], ends[1])[
-                    :, 0
-                ].cpu()
-        return out
+        with evaluating(self):
+            for rows in (g[at : at + step] for g in groups for at in range(0, len(g), step)):
+                scores[rows] = (
+                    self._score_rows(anchor[rows], directed[rows], answer[rows]).float().cpu()
+                )
+        return scores
+
+    def _score_rows(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> Tensor:
+        scorer, is_flipped = self.scorer, directed >= self.scorer.num_rels
+        h, t = (self.rows(ids) for ids in np.where(is_flipped, [answer, anchor], [anchor, answer]))
+        rows = directed % scorer.num_rels
+        if scorer.has_message or not self.uses_kernels:
+            edges = torch.arange(len(rows))
+            return scorer.score_relations(h, t, edges, edges, torch.from_numpy(rows))
+        return scorer.score(h, scorer.relation[rows[:1] if scorer.is_wide else rows], t)

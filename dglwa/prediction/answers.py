@@ -1,7 +1,6 @@
 """New triples by label, with scores, probabilities and weights."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,82 +10,79 @@ from dglwa.errors import InputError
 from dglwa.evaluation.ranking import best_answers
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.triples import Triples
-from dglwa.prediction.calibration import probability
+from dglwa.prediction.ensemble import Ensemble
 from dglwa.prediction.options import PredictOptions
+from dglwa.prediction.pipeline import Pipeline
 from dglwa.progress import log, progress
-from dglwa.sampling.negative_graph import QueryGraph, oriented
-from dglwa.storage.state import Trained
+from dglwa.sampling.negative_graph import QueryGraph
 
 _ROWS_AT_ONCE = 1 << 16
 _MOST_PAIRS = 2e11  # that a search of a whole relation may score
 
 
-@dataclass
-class Predictor:
-    run: Trained
-    options: PredictOptions
+class Answerer:
+    """`share` is the share of true triples that probabilities assume, unless the options say."""
+
+    def __init__(self, pipeline: Pipeline, options: PredictOptions, share: float) -> None:
+        self.pipeline, self.options, self.share = pipeline, options, options.share or share
+        self.flat, self.schema = pipeline.context.flat, pipeline.context.flat.schema
+        if options.rules:
+            self.predictor, self.calibrator = pipeline.predictor, pipeline.calibrator
+        else:
+            self.predictor = Ensemble(pipeline.context.model)
+            self.calibrator = pipeline.model_calibrator
 
     def table(
         self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, scores: np.ndarray
     ) -> pa.Table:
-        run, schema = self.run, self.run.flat.schema
-        triples, curves = oriented(schema, anchor, directed, answer), run.curves(self.options.rules)
-        columns = {
-            **triples.labelled(schema),
-            "score": scores,
-            "probability": pa.nulls(len(scores), pa.float32()),
-            "weight": pa.nulls(len(scores), pa.from_numpy_dtype(run.flat.train.weight.dtype)),
-        }
-        if curves:
-            tails, heads = (
-                probability(curve, scores, self.options.share or run.config.evaluation.share)
-                for curve in curves
-            )
-            columns["probability"] = np.where(directed < schema.num_relations, tails, heads).astype(
+        triples = Triples.answering(self.schema, anchor, directed, answer)
+        probability, weight = None, None
+        if self.calibrator:
+            asks_head = directed >= self.schema.num_relations
+            probability = self.calibrator.probability(scores, asks_head, self.share).astype(
                 np.float32
             )
-        if (
-            self.options.weights
-            and len(scores)
-            and (weights := run.shown_weights(triples)) is not None
-        ):
-            columns["weight"] = weights
-        return pa.table(columns)
+        if self.options.weights and len(scores):
+            weight = self.pipeline.shown_weights(triples)
+        weight_type = pa.from_numpy_dtype(self.flat.train.weight.dtype)
+        figures = {
+            "score": scores,
+            "probability": pa.nulls(len(scores), pa.float32())
+            if probability is None
+            else probability,
+            "weight": pa.nulls(len(scores), weight_type) if weight is None else weight,
+        }
+        return pa.table(triples.labelled(self.schema) | figures)
 
     def score(self, triples: Triples) -> Iterator[pa.Table]:
         """Each is scored as the answer to its tail query."""
         for first in range(0, len(triples), _ROWS_AT_ONCE):
             head, relation, tail, _ = triples[first : first + _ROWS_AT_ONCE].columns
             yield self.table(
-                head,
-                relation,
-                tail,
-                self.run.scores(head, relation, tail[:, None], self.options.rules)[:, 0],
+                head, relation, tail, self.predictor.score_answers(head, relation, tail)
             )
 
     def _best(
         self, anchor: np.ndarray, directed: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For some queries at a time: each result's query, answer and score."""
-        run, schema, options = self.run, self.run.flat.schema, self.options
-        allowed = (
-            None if options.candidates is None else np.unique(schema.entity_ids(options.candidates))
+        schema, options, facts = self.schema, self.options, self.flat.everything()
+        allowed = np.unique(schema.entity_ids(options.candidates)) if options.candidates else None
+        listed = (
+            Triples.join([facts, *self.flat.non_links.values()]) if self.flat.non_links else facts
         )
-        everything = run.flat.everything()
-        known = None if options.include_known else Adjacency(schema, run.flat.listed(), anchor)
+        known = None if options.include_known else Adjacency(schema, listed, anchor)
         # Many scorers favour (a, r, a), so it is offered only for relations that have such triples.
-        reflexive = np.isin(
-            directed % schema.num_relations, everything.relation[everything.head == everything.tail]
+        is_reflexive = np.isin(
+            directed % schema.num_relations, facts.relation[facts.head == facts.tail]
         )
         step = max(1, _ROWS_AT_ONCE // min(options.top, schema.num_entities))
         with progress("Predicting", len(anchor)) as show:
             for first in range(0, len(anchor), step):
                 rows = slice(first, first + step)
                 queries = QueryGraph(schema, anchor[rows], directed[rows], allowed)
-                scores, ids = best_answers(
-                    run.model, queries, options.top + 1, known, run.blend if options.rules else None
-                )
-                wanted = (ids >= 0) & ((ids != anchor[rows, None]) | reflexive[rows, None])
+                scores, ids = best_answers(self.predictor, queries, options.top + 1, known)
+                wanted = (ids >= 0) & ((ids != anchor[rows, None]) | is_reflexive[rows, None])
                 wanted &= wanted.cumsum(1) <= options.top
                 yield first + wanted.nonzero()[0], ids[wanted], scores[wanted]
                 show(first + len(queries))
@@ -107,13 +103,13 @@ class Predictor:
             )
 
     def _is_symmetric(self, relation: int) -> bool:
-        schema, train = self.run.flat.schema, self.run.flat.train
+        schema, train = self.schema, self.flat.train
         own = train[train.relation == relation]
         return np.array_equal(np.sort(own.keys(schema)), np.sort(own.reversed().keys(schema)))
 
     def search(self, relation: int) -> pa.Table:
         """The best triples of a whole relation."""
-        schema = self.run.flat.schema
+        schema = self.schema
         heads = np.arange(*schema.answer_range(schema.inverse(relation)), dtype=np.int32)
         tails = len(self.options.candidates or range(*schema.answer_range(relation)))
         if len(heads) * tails > _MOST_PAIRS:

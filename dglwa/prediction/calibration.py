@@ -1,10 +1,72 @@
 """From a score to a probability, at any stated share of true triples."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from dglwa.arrays import Arrays, check_floats
+from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.prediction.ensemble import Ensemble
+from dglwa.sampling.negative_graph import corrupt, split_seed
+
 _BINS = 40
+_MOST_PAIRS = 4_000_000  # a sample serves as well
+
+# By side, a row for each query: the true answer's score, then those of its false answers.
+ScoredAnswers = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    """A curve for the answers to tail queries, and one for the answers to head queries."""
+
+    tail: np.ndarray
+    head: np.ndarray
+
+    @classmethod
+    def fit(cls, scored: ScoredAnswers) -> "Calibrator":
+        return cls(**{side: fit_curve(x[:, 0], x[:, 1:].ravel()) for side, x in scored.items()})
+
+    def probability(self, scores: np.ndarray, asks_head: Any, share: float) -> np.ndarray:
+        head, tail = (probability(curve, scores, share) for curve in (self.head, self.tail))
+        return np.where(asks_head, head, tail)
+
+    def reliability(self, scored: ScoredAnswers, share: float) -> dict[str, Any]:
+        parts = [probability(getattr(self, side), x, share) for side, x in scored.items()]
+        stated = np.concatenate(parts)
+        return reliability(stated[:, 0], stated[:, 1:].ravel(), share)
+
+    def state(self) -> Arrays:
+        return {"tail": self.tail, "head": self.head}
+
+    @classmethod
+    def from_state(cls, arrays: Arrays) -> "Calibrator":
+        for curve in (arrays["tail"], arrays["head"]):
+            check_floats("a calibration curve", curve, 2, max(1, curve.shape[-1]))
+        return cls(arrays["tail"], arrays["head"])
+
+
+def score_with_false_answers(
+    ensemble: Ensemble, flat: FlatGraph, triples: Triples, split: str, k: int, seed: int
+) -> tuple[ScoredAnswers, ScoredAnswers]:
+    """By the model alone, and with its bonus. Both are empty if no query has a false answer."""
+    triples = triples.sample(_MOST_PAIRS // (2 * k), seed)
+    rows, false = corrupt(flat.schema, triples, flat.everything(), k, split_seed(seed, split))
+    if not len(rows):
+        return {}, {}
+    anchor, directed, answer = (column[rows] for column in triples.queries(flat.schema))
+    scores, added = ensemble.score_rows(anchor, directed, np.column_stack([answer, false]))
+    is_tail = rows < len(triples)
+    # A side with no false answers at all borrows the other's.
+    sides = {
+        "tail": is_tail if is_tail.any() else ~is_tail,
+        "head": is_tail if is_tail.all() else ~is_tail,
+    }
+    alone, together = (
+        {side: x[own] for side, own in sides.items()} for x in (scores, scores + added)
+    )
+    return alone, together
 
 
 def fit_curve(true: np.ndarray, false: np.ndarray) -> np.ndarray:

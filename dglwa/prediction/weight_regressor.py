@@ -1,50 +1,59 @@
 """Predicts a triple's weight with boosted trees on weight statistics and embeddings."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from dglwa._kernels.search import locate
+from dglwa.arrays import Arrays
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
-from dglwa.nn.link_model import Model
-from dglwa.prediction.features.context import Describer, principal_axes
+from dglwa.prediction.context import Context
+from dglwa.prediction.features.triple import TripleFeatures
 from dglwa.prediction.features.weights import FOLDS
-from dglwa.prediction.forest import export_forest, run_forest
+from dglwa.prediction.forest import Forest, as_matrix
 
 _MOST_ROWS = 300_000
 _FEWEST_FOR_A_RANGE = 20
 
 
-class WeightRegressor(Describer):
+@dataclass
+class WeightRegressor:
     """The score is no feature: every training triple scores high, so it would mislead the trees."""
 
+    features: TripleFeatures
+    forest: Forest
+
     @classmethod
-    def fit(cls, model: Model, train: Triples, valid: Triples, seed: int) -> "WeightRegressor":
+    def fit(cls, context: Context) -> "WeightRegressor":
         from sklearn.ensemble import HistGradientBoostingRegressor
 
-        rng = np.random.default_rng(seed)
-        self = cls(model, train, principal_axes(model, rng))
+        train, rng = context.scaled_rows, np.random.default_rng(context.seed)
+        features = TripleFeatures.fit(context, rng)
         rows = rng.permutation(len(train))[:_MOST_ROWS]
-        asked, folds = train[rows], _folds(model.schema, train, valid, rng)
+        folds = _folds(context.flat.schema, train, context.flat.valid, rng)
+        columns = features(train[rows], (folds[rows], folds))
+        names, matrix = list(columns), as_matrix(columns)
+        del columns
         trees = HistGradientBoostingRegressor(
             max_iter=120,
             learning_rate=0.15,
             max_depth=8,
             max_leaf_nodes=63,
             max_features=0.3,
-            early_stopping=len(asked) > 100,
-            random_state=seed,
-        ).fit(self.features(self.statistics(asked), asked, (folds[rows], folds)).T, asked.weight)
-        self.arrays |= export_forest(trees)
-        return self
+            early_stopping=len(rows) > 100,
+            random_state=context.seed,
+        ).fit(matrix.T, train.weight[rows])
+        return cls(features, Forest.from_sklearn(trees, names))
 
     @cached_property
     def _bounds(self) -> np.ndarray:
         """Each relation's least and greatest estimate: its own range, if it has enough weights."""
-        relation, weight = self.train.relation, self.train.weight
-        count = self.model.schema.num_relations
+        context = self.features.context
+        relation, weight = context.scaled_rows.relation, context.scaled_rows.weight
+        count = context.flat.schema.num_relations
         low, high = np.full(count, weight.max()), np.full(count, weight.min())
         np.minimum.at(low, relation, weight)
         np.maximum.at(high, relation, weight)
@@ -53,8 +62,14 @@ class WeightRegressor(Describer):
 
     def predict(self, asked: Triples) -> np.ndarray:
         """On the scaled range."""
-        estimate = run_forest(self.arrays, self.features(self.statistics(asked), asked))
-        return estimate.clip(*self._bounds[:, asked.relation])
+        return self.forest.predict(self.features(asked)).clip(*self._bounds[:, asked.relation])
+
+    def state(self) -> Arrays:
+        return self.features.state() | self.forest.state()
+
+    @classmethod
+    def from_state(cls, arrays: Arrays, context: Context) -> "WeightRegressor":
+        return cls(TripleFeatures.from_state(arrays, context), Forest.from_state(arrays))
 
 
 def _folds(schema: Schema, train: Triples, valid: Triples, rng: np.random.Generator) -> np.ndarray:

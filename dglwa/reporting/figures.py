@@ -11,10 +11,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from dglwa.nn.weighting.activation import Activation
-from dglwa.run.run import Run
-from dglwa.storage.state import evaluated
+from dglwa.storage.state import RunState
 
-Runs = dict[str, Run]
+Runs = dict[str, RunState]
 
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -69,7 +68,7 @@ def calibration(axes: Any, runs: Runs) -> None:
     axes.set(xlabel="stated probability", ylabel="share that is true")
 
 
-def bands(axes: Any, run: Run) -> None:
+def bands(axes: Any, run: RunState) -> None:
     test = run.metrics.get("test", {})
     reports = {"embedding": test, "with rules": test.get("blend", {})}
     for shift, (name, report) in zip((-0.2, 0.2), reports.items(), strict=True):
@@ -88,19 +87,19 @@ def _bins(weight: np.ndarray) -> np.ndarray:
     return np.histogram_bin_edges(weight.astype(float), 40)
 
 
-def distribution(axes: Any, run: Run) -> None:
+def distribution(axes: Any, run: RunState) -> None:
     weight = run.flat.train.weight
     axes.hist(weight, _bins(weight), log=bool(weight.max() > 20 * np.median(weight)))
     axes.set(xlabel="weight", ylabel="training triples")
 
 
-def rule_weights(axes: Any, run: Run) -> None:
-    if (weight := run.arrays.get("train_weight")) is not None:
+def rule_weights(axes: Any, run: RunState) -> None:
+    if (weight := run.start.rule_weight) is not None:
         axes.hist(weight, _bins(weight), log=True)
     axes.set(xlabel="weight used in training", ylabel="training triples")
 
 
-def degree(axes: Any, run: Run) -> None:
+def degree(axes: Any, run: RunState) -> None:
     train = run.flat.train
     degrees, some = np.bincount(np.append(train.head, train.tail)), train.sample(500_000, 0)
     mean = np.log10((degrees[some.head] + degrees[some.tail]) / 2)
@@ -111,15 +110,15 @@ def degree(axes: Any, run: Run) -> None:
     axes.set(xlabel="weight", ylabel="log10 of the ends' mean degree")
 
 
-def hits(axes: Any, run: Run) -> None:
-    if "ranks" in run.arrays:
-        weight = np.tile(evaluated(run.flat, run.config, "test").weight, 2)
+def hits(axes: Any, run: RunState) -> None:
+    if run.test_ranks is not None:
+        weight = np.tile(run.start.held_out.triples("test").weight, 2)
         axes.hist(weight, _bins(weight), color="lightgrey", label="all test queries")
-        axes.hist(weight[run.arrays["ranks"] <= 1], _bins(weight), label="ranked first")
+        axes.hist(weight[run.test_ranks <= 1], _bins(weight), label="ranked first")
     axes.set(xlabel="weight", ylabel="queries")
 
 
-def activations(axes: Any, run: Run) -> None:
+def activations(axes: Any, run: RunState) -> None:
     w = np.linspace(0, 1, 50)
     used: dict[str, Activation] = {"evaluation": run.config.evaluation}
     if run.config.weighting in ("sample", "waext", "rw"):

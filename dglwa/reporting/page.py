@@ -8,26 +8,42 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from dglwa.files import check_output, run_files, write_text
-from dglwa.prediction.sources.rules import sureness
 from dglwa.reporting import figures
 from dglwa.reporting.headlines import RANK_COLUMNS, other_metrics, ranking_rows
 from dglwa.reporting.summary import summarise
-from dglwa.run.run import Run, load
+from dglwa.rules.rules import sureness
+from dglwa.storage.state import RunState
 
 _RULES = 20
 
 
 def report(
-    runs: Run | str | Path | Sequence[Run | str | Path], out: str | Path = "report.html"
+    runs: RunState | str | Path | Sequence[RunState | str | Path], out: str | Path = "report.html"
 ) -> Path:
-    """Write the page for runs or run folders, and return its path."""
-    runs = [runs] if isinstance(runs, Run | str | Path) else runs
-    check_output(out, [file for run in runs if not isinstance(run, Run) for file in run_files(run)])
-    names = [run.config.model if isinstance(run, Run) else Path(run).resolve().name for run in runs]
+    """Write one offline HTML page, and return its path.
+
+    Parameters
+    ----------
+    runs
+        A run or a run folder, or several to compare.
+    out
+        The file to write.
+
+    Examples
+    --------
+    >>> page = dglwa.report(dglwa.fit(g, dim=10, epochs=2), "demo.html")
+    """
+    runs = [runs] if isinstance(runs, RunState | str | Path) else runs
+    check_output(
+        out, [file for run in runs if not isinstance(run, RunState) for file in run_files(run)]
+    )
+    names = [
+        run.config.model if isinstance(run, RunState) else Path(run).resolve().name for run in runs
+    ]
     if len(set(names)) < len(names):
         names = [f"{name} ({i})" for i, name in enumerate(names, 1)]
     loaded = {
-        name: run if isinstance(run, Run) else load(run, "cpu")
+        name: run if isinstance(run, RunState) else RunState.read(run, "cpu")
         for name, run in zip(names, runs, strict=True)
     }
     page = Environment(
@@ -46,18 +62,15 @@ def report(
     return Path(out)
 
 
-def _section(run: Run) -> dict[str, Any]:
+def _section(run: RunState) -> dict[str, Any]:
     split = next((name for name in ("test", "valid") if name in run.metrics), "")
     metrics, rules = run.metrics.get(split, {}), []
     if run.rules:
-        best = np.argsort(-sureness(run.rules.table), kind="stable")[:_RULES]
-        measures = [run.rules.measure(name)[best] for name in ("pca", "cwa", "hc")]
-        rules = list(
-            zip(run.rules.texts(best), *measures, run.rules.table["support"][best], strict=True)
-        )
+        best = run.rules[np.argsort(-sureness(run.rules.table), kind="stable")[:_RULES]]
+        rules = [(str(rule), rule.pca, rule.cwa, rule.hc, rule.support) for rule in best]
     return {
         "config": run.config,
-        "facts": run.facts,
+        "record": run.record,
         "split": split,
         "summary": summarise(run.flat),
         "ranking": ranking_rows(metrics),

@@ -8,13 +8,8 @@ from dglwa._kernels.search import locate
 from dglwa.data.load import read_flat
 from dglwa.data.options import DataOptions
 from dglwa.graph.leakage import leaks, unseen
-from dglwa.graph.triples import FlatGraph, as_weights
+from dglwa.graph.triples import FlatGraph, plain
 from dglwa.transforms.scaling import Scaling
-
-
-def plain(value: Any) -> float:
-    """A weight as the short decimal that the user wrote."""
-    return float(str(as_weights(value)))
 
 
 def summarise(graph: FlatGraph) -> dict[str, Any]:
@@ -59,7 +54,20 @@ def summarise(graph: FlatGraph) -> dict[str, Any]:
 
 
 def inspect(source: Any, **options: Any) -> dict[str, Any]:
-    """How data is read, with its statistics and, if it comes split, its leakage."""
+    """How data is read, with its statistics and, if it comes split, its leakage.
+
+    Parameters
+    ----------
+    source
+        A DGL graph, or anything that `read_graph` takes.
+    options
+        Any `data` setting.
+
+    Examples
+    --------
+    >>> dglwa.inspect("demo")["relations"]
+    6
+    """
     parsed = DataOptions.parse(options)
     graph = read_flat(source, parsed).with_non_links_apart()
     scaling = Scaling.fit(graph.train, graph.schema.num_relations, parsed.scaling)

@@ -12,6 +12,7 @@ from dglwa._kernels.search import locate
 from dglwa.data.builtin import paths_of
 from dglwa.data.load import load_flat
 from dglwa.data.options import DataOptions
+from dglwa.graph.triples import FlatGraph
 from dglwa.progress import log
 from dglwa.rules.counting import refuse_above, size_bodies, supported
 from dglwa.rules.index import JoinIndex
@@ -22,18 +23,38 @@ from dglwa.rules.rules import Rules, body_keys
 _FEWER = "set rules.max_length = 2"
 
 
-def read_index(source: Any, data: dict[str, Any] | None) -> JoinIndex:
-    """All of a single file, or the training split of anything else."""
+def read_facts(source: Any, data: dict[str, Any] | None) -> FlatGraph:
+    """With all of a single file as its training split."""
     graph = load_flat(source, DataOptions.parse(data or {}))
     for note in graph.notes:
         log.info(note)
-    return JoinIndex(graph.schema, graph.train)
+    return graph
 
 
 def mine_rules(source: Any, data: dict[str, Any] | None = None, **options: Any) -> Rules:
-    """The rules of a graph's training triples. `options` are the `rules` settings."""
-    parsed = RuleOptions.parse(options)
-    found = find_rules(read_index(source, data), parsed)
+    """The Horn rules of a graph's training triples, as AMIE+ finds them, most confident first.
+
+    Parameters
+    ----------
+    source
+        A DGL graph, or anything that `read_graph` takes. Without a split, all of it is used.
+    data : dict
+        Any `data` settings, for reading it.
+    options
+        Any `rules` setting, such as `min_pca=0.5`.
+
+    Returns
+    -------
+    Rules
+        A sequence of `Rule` objects.
+
+    Examples
+    --------
+    >>> rules = dglwa.mine_rules(g, min_pca=0.2)
+    >>> print(rules[0], rules[0].pca)
+    """
+    parsed, graph = RuleOptions.parse(options), read_facts(source, data)
+    found = find_rules(JoinIndex(graph.schema, graph.train), parsed)
     return replace(found, inputs=(*paths_of(source), *paths_of(parsed.file)))
 
 

@@ -1,6 +1,6 @@
-"""Trains a run from start to finish."""
+"""Joins the parts into a run: prepare, train, finish."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -8,20 +8,23 @@ from typing import Any
 
 from torch import nn
 
+from dglwa.config.layers import gather_settings
 from dglwa.config.settings import Config
 from dglwa.data.load import unwrapped
 from dglwa.errors import InputError
+from dglwa.evaluation.link_evaluator import link_task
 from dglwa.progress import counted, log
-from dglwa.run import prepare
-from dglwa.run.finish import conclude
-from dglwa.run.prepare import Setup
-from dglwa.run.restore import warm_start
+from dglwa.run.finish import finish
+from dglwa.run.prepare import prepare, prepare_to_resume
 from dglwa.run.run import Run, load
-from dglwa.sampling.dealer import Sampler
-from dglwa.settings import merge, read_yaml
+from dglwa.run.transfer import warm_start
+from dglwa.run.weights import describe_weights, implied_by
+from dglwa.settings import merge
 from dglwa.storage.checkpoint import load_checkpoint, save_checkpoint
 from dglwa.storage.folder import RunFolder
-from dglwa.storage.state import evaluated, link_task
+from dglwa.storage.start import Start
+from dglwa.storage.state import Record
+from dglwa.training.callbacks import Callback
 from dglwa.training.group import Group, joined_group
 from dglwa.training.loop import State, train
 from dglwa.training.sharded_ranking import measure
@@ -34,132 +37,145 @@ def fit(
     *,
     config: str | Path | Mapping[str, Any] | Config | None = None,
     resume: bool = False,
+    callbacks: Sequence[Callback] = (),
     **settings: Any,
 ) -> Run:
     """Train on a graph, stop early on validation, and evaluate.
+
+    Under `torchrun` every rank gets the whole run back. For a model too large for that, use the
+    command.
 
     Parameters
     ----------
     source
         A DGL graph with any node types, or anything that `read_graph` takes. It is split unless
-        it has a `train_mask` or comes as splits. When resuming it may be None.
+        it has masks or comes as splits. When resuming it may be None.
     out
         A folder for the run and its checkpoints. By default nothing is written.
     config
         A YAML file of settings, a dict of them, or a run's `config`.
     resume
         Continue the run in `out`, up to `epochs` in all.
+    callbacks
+        `Callback` objects, which see each epoch and may stop training.
     settings
-        They override `config`. `model`, `loss` and `encoder` take a class as well as a name, and
-        `encoder` also a module that is called as `encoder(blocks, feat)`.
-
-    Under `torchrun` every rank gets the whole run back. For a model too large for that, use the
-    command.
+        They override `config`. `model`, `loss`, `weighting`, `encoder` and `sources` take classes
+        as well as names, and `encoder` also a module that is called as `encoder(blocks, feat)`.
 
     Examples
     --------
-    >>> run = dglwa.fit("demo", model="complex")
-    >>> run.predict(head="json", relation="imports")
+    >>> run = dglwa.fit("demo", model="complex", dim=10, epochs=2)
+    >>> answers = run.predict(head="json", relation="imports")
     """
-    run, _ = execute(source, out, config, resume, settings)
+    run, _ = fit_on_this_rank(source, out, config, resume, settings, callbacks)
     return run or load(out or "", "cpu")
 
 
-def execute(
-    source: Any, out: str | Path | None, config: Any, resume: bool, settings: dict[str, Any]
+def fit_on_this_rank(
+    source: Any,
+    out: str | Path | None,
+    config: Any,
+    resume: bool,
+    keywords: dict[str, Any],
+    callbacks: Sequence[Callback] = (),
 ) -> tuple[Run | None, dict[str, Any]]:
     """The run, unless another rank or only the disk holds it whole; and its metrics."""
     source = unwrapped(source)
-    from_file = read_yaml(config) if isinstance(config, str | Path) else config or {}
-    if isinstance(config, Config):
-        from_file = config.model_dump(exclude_unset=True)
-    settings = merge(prepare.implied_by(source), from_file, settings)
-    module = settings["encoder"] if isinstance(settings.get("encoder"), nn.Module) else None
-    for key in {"model", "loss", "encoder"} & settings.keys():
-        if isinstance(settings[key], type):
-            settings[key] = settings[key].__name__.lower()
-    if module is not None:
-        settings["encoder"] = type(module).__name__.lower()
+    settings, encoder = gather_settings(implied_by(source), config, keywords)
+    if not isinstance(callbacks, Sequence) or not all(isinstance(c, Callback) for c in callbacks):
+        raise InputError("callbacks takes a list of dglwa.Callback objects.")
     folder = None if out is None else RunFolder(out)
-
     with ExitStack() as stack:
         group = stack.enter_context(joined_group(str(settings.get("device", "auto"))))
         if folder is None and (resume or group.size > 1):
             raise InputError("Resuming, and training on several ranks, need a folder: give --out.")
         if folder and group.rank == 0:
             stack.enter_context(folder.claimed(resume))
-        resuming = group.any(bool(folder and resume and folder.has("checkpoint")))[0]
-        if folder and resume and not resuming and folder.has("graph"):
-            # It was stopped before its first checkpoint, and starts over as it was set up.
-            settings = merge(folder.read_config().model_dump(), settings)
-        setup = (
-            prepare.resume(folder, source, settings, group)
-            if folder and resuming
-            else prepare.prepare(source, settings, group)
-        )
-        notices = prepare.weight_notices(setup)
-        for notice in notices:
-            log.info(notice)
-        trainer, facts = train_setup(setup, group, folder, resuming, module)
-        run = conclude(setup, trainer, facts | {"notices": notices}, folder)
-        if run:
-            run.encoder = module
+
+        if folder and group.any(resume and folder.has("checkpoint"))[0]:
+            start = prepare_to_resume(folder, source, settings, group)
+            trainer = Trainer(start.training_graph(), start.config, group, encoder)
+            state = _resume(folder, start, trainer)
+        else:
+            if folder and resume and folder.has("graph"):  # stopped before its first checkpoint
+                settings = merge(folder.read_config().model_dump(), settings)
+            start, trainer = begin(source, settings, group, encoder)
+            state = State()
+            if folder and group.rank == 0:
+                folder.write_start(start)
+
+        record = train_model(start, trainer, state, folder, callbacks)
+        if run := finish(start, trainer, record, folder):
+            run.encoder = encoder
         group.barrier()
-        return run, facts["metrics"]
+        return run, record.metrics
 
 
-def train_setup(
-    setup: Setup,
-    group: Group,
-    folder: RunFolder | None = None,
-    resuming: bool = False,
-    encoder: nn.Module | None = None,
-    on_validation: Callable[[dict[str, Any]], None] = lambda row: None,
-) -> tuple[Trainer, dict[str, Any]]:
-    """A trainer with its best parameters, and the facts of its training."""
-    config, graph = setup.config, setup.training_graph()
-    sampler, trainer = (
-        Sampler(graph.schema, graph.train, config, group, graph.non_links.get("train")),
-        Trainer(graph, config, group, encoder),
-    )
-    if setup.earlier:
-        warm_start(trainer, setup.earlier)
-    state = load_checkpoint(folder, trainer) if folder and resuming else State()
-    if resuming:
-        if config.epochs < state.epoch - (state.block == 0):
-            raise InputError(
-                f"This run is already past epoch {config.epochs}. `epochs` counts from its start."
-            )
-        log.info("Resuming after %s.", counted(state.epoch - 1, "epoch"))
-    if folder and group.rank == 0 and resuming:
-        folder.write_settings(setup)
-    elif folder and group.rank == 0:
-        folder.write_start(setup)
+def begin(
+    source: Any, settings: dict[str, Any], group: Group, encoder: nn.Module | None = None
+) -> tuple[Start, Trainer]:
+    """A new run's start, and a trainer with fresh parameters or those of a warm start."""
+    start, earlier = prepare(source, settings, group)
+    trainer = Trainer(start.training_graph(), start.config, group, encoder)
+    if earlier:
+        warm_start(trainer, earlier)
+    return start, trainer
 
-    validate, steps = None, trainer.step
-    if len(valid := evaluated(setup.flat, config, "valid")):
-        watched = valid.sample(config.evaluation.monitor, config.seed)
-        validate = partial(
-            measure, link_task(setup.flat, setup.scaling, watched, config.evaluation)
+
+def _resume(folder: RunFolder, start: Start, trainer: Trainer) -> State:
+    state, epochs = load_checkpoint(folder, trainer), start.config.epochs
+    if epochs < state.epoch - (state.block == 0):
+        raise InputError(
+            f"This run is already past epoch {epochs}. `epochs` counts from its start."
         )
+    log.info("Resuming after %s.", counted(state.epoch - 1, "epoch"))
+    trainer.group.barrier()  # every rank has read the settings that are about to be replaced
+    if trainer.group.rank == 0:
+        folder.write_settings(start)
+    return state
+
+
+def train_model(
+    start: Start,
+    trainer: Trainer,
+    state: State,
+    folder: RunFolder | None = None,
+    callbacks: Sequence[Callback] = (),
+) -> Record:
+    """Leaves the trainer with its best parameters."""
+    config, group, first_step = start.config, trainer.group, trainer.step
+    notices = _notices(start, trainer)
+    for notice in notices:
+        log.info(notice)
+    validate = None
+    if len(valid := start.held_out.triples("valid")):
+        watched = valid.sample(config.evaluation.monitor, config.seed)
+        validate = partial(measure, link_task(start.held_out, watched, config.evaluation))
     save = partial(save_checkpoint, folder, trainer, state) if folder else lambda: None
-    best_epoch = train(trainer, sampler, state, validate, save, on_validation)
+
+    best_epoch = train(trainer, state, validate, save, callbacks)
     log.info("Kept epoch %d of %d, after %.0f s.", best_epoch, state.epoch - 1, state.seconds)
-    facts = {
-        "history": state.history,
-        "best_epoch": best_epoch,
-        "seconds": state.seconds,
-        "metrics": {},
-    }
+    record = Record(state.history, best_epoch, state.seconds, notices)
     if group.size > 1:
-        facts["bytes_per_step"] = group.bytes_sent / max(1, trainer.step - steps)
-        held = f"{len(trainer.entities.values):,} of {graph.schema.num_entities:,}"
+        record.bytes_per_step = group.bytes_sent / max(1, trainer.step - first_step)
+        held = f"{len(trainer.entities.values):,} of {trainer.schema.num_entities:,} entities"
         log.info(
-            "Rank %d holds %s entities, and sent %s bytes a step.",
+            "Rank %d holds %s, and sent %s bytes a step.",
             group.rank,
             held,
-            f"{facts['bytes_per_step']:,.0f}",
+            f"{record.bytes_per_step:,.0f}",
         )
-    for table in (trainer.entities, trainer.relations):
-        table.moments.clear()
-    return trainer, facts
+    state.best.clear()
+    trainer.release()
+    return record
+
+
+def _notices(start: Start, trainer: Trainer) -> list[str]:
+    notices = [f"{describe_weights(start)} {trainer.weighting.describe()}"]
+    if start.flat.features is not None and not start.config.encoder:
+        notices.append('ndata["feat"] is used only by an encoder, and this run has none.')
+    if not len(start.flat.valid):
+        notices.append(
+            "With no validation triples there is no early stopping, blend, reranker or calibration."
+        )
+    return notices

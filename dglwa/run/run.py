@@ -1,38 +1,48 @@
 """A trained run, as users hold it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import dgl
 import numpy as np
 import pyarrow as pa
-import torch
 from torch import Tensor, nn
 
-from dglwa.arrays import inside, require
+from dglwa.arrays import inside
 from dglwa.data.options import DataOptions
 from dglwa.data.queries import only_relation, read_queries, read_triples
 from dglwa.data.rows import records
 from dglwa.errors import InputError, choose
 from dglwa.evaluation.options import EvaluationOptions
-from dglwa.graph.convert import to_heterograph
+from dglwa.graph.heterograph import to_heterograph
 from dglwa.graph.triples import Triples
-from dglwa.nn.link_model import Model
-from dglwa.prediction.answers import Predictor
+from dglwa.nn.predictor import Predictor
+from dglwa.prediction.answers import Answerer
 from dglwa.prediction.options import PredictOptions
+from dglwa.prediction.sources.base import Source
+from dglwa.prediction.sources.rules import RuleEvidence
 from dglwa.progress import counted
-from dglwa.run.explain import explain
-from dglwa.run.restore import encode_graph, restore
+from dglwa.run import transfer
 from dglwa.run.tasks import TASKS
 from dglwa.storage.export import export
-from dglwa.storage.folder import RunFolder, Start
-from dglwa.storage.state import Trained
-from dglwa.training.trainer import build_scorer, resolve_device
+from dglwa.storage.folder import RunFolder
+from dglwa.storage.state import RunState, restore
 
 
-class Run(Trained):
-    """What `fit` and `load` return. Entities and relations are named by their labels."""
+class Run(RunState):
+    """What `fit` and `load` return. Entities and relations are named by their labels.
+
+    Its `model` is the trained `LinkModel`, and its `predictor` what `predict` serves. Both score
+    the edges of any graph on the nodes of `graph`. It takes no parameters of a user's.
+
+    Examples
+    --------
+    >>> run = dglwa.fit(g, dim=10, epochs=2)
+    >>> best = run.predict(head="logging", relation="imports", top=3)
+    >>> scores = run.model(run.graph)
+    """
 
     encoder: nn.Module | None = None  # the trained module, if it was given to `fit` or `load`
 
@@ -42,14 +52,14 @@ class Run(Trained):
         return f"Run({self.config.model}, {schema.num_entities:,} entities, {relations})"
 
     @property
-    def metrics(self) -> dict[str, Any]:
-        """As in `metrics.json`."""
-        return dict(self.facts["metrics"])
+    def predictor(self) -> Predictor:
+        """The model with its blend and any reranker, as a callable from a graph to its scores."""
+        return self.pipeline.predictor
 
     @property
-    def history(self) -> list[dict[str, Any]]:
-        """Each epoch's loss and, where it was validated, `mrr` and `wa_mrr`."""
-        return list(self.facts["history"])
+    def sources(self) -> dict[str, Source]:
+        """The sources of evidence in the blend, by name. Each is a predictor of its own."""
+        return dict(self.pipeline.blend.sources)
 
     @property
     def graph(self) -> dgl.DGLGraph:
@@ -58,11 +68,7 @@ class Run(Trained):
 
     def embeddings(self) -> Tensor | dict[str, Tensor]:
         """A copy of the entity vectors on the CPU, in node order, for `g.ndata["h"] = ...`."""
-        schema = self.flat.schema
-        vectors = self.model.entities.to("cpu", copy=True)
-        if len(schema.node_types) == 1 or schema.is_homogeneous:
-            return vectors
-        return {node_type: vectors[schema.id_range(node_type)] for node_type in schema.node_types}
+        return self.model.embeddings()
 
     def evaluate(
         self,
@@ -84,27 +90,15 @@ class Run(Trained):
             Any `evaluation` setting.
         """
         parsed = EvaluationOptions.parse(self.config.evaluation.model_dump() | options)
-        given = {
-            name: source
-            for name, source in (("valid", valid_negatives), (split, negatives))
-            if source is not None
-        }
         if options.get("candidates") and task != "lp":
             raise InputError("Only the task lp takes candidates.")
-        if given and task != "tc":
-            raise InputError("Only the task tc takes negatives.")
-        if given and "valid" not in given:
-            raise InputError(
-                "Thresholds must be chosen on negatives like the ones they will judge. Give "
-                "--valid-negatives too."
-            )
-        own = [
-            {
-                name: read_triples(self.flat.schema, source, DataOptions())
-                for name, source in given.items()
-            }
-        ]
-        return {split: choose("task", task, TASKS)(self, split, parsed, *own * bool(given))}
+        given = {}
+        if negatives is not None or valid_negatives is not None:
+            if task != "tc":
+                raise InputError("Only the task tc takes negatives.")
+            given = {"negatives": negatives, "valid_negatives": valid_negatives}
+        choose("split", split, self.flat.splits)
+        return {split: choose("task", task, TASKS)(self, split, parsed, **given)}
 
     def predict(
         self, head: Any = None, relation: Any = None, tail: Any = None, **options: Any
@@ -121,22 +115,22 @@ class Run(Trained):
         self, head: Any = None, relation: Any = None, tail: Any = None, **options: Any
     ) -> pa.Table:
         """`predict`, as an Arrow table."""
-        schema, predictor = self.flat.schema, self._predictor(options)
+        schema, answerer = self.flat.schema, self._answerer(options)
         directed = schema.relation_ids([only_relation(schema) if relation is None else relation])
         if head is None and tail is None:
-            return predictor.search(int(directed[0]))
+            return answerer.search(int(directed[0]))
         if head is not None and tail is not None:
             ends = schema.entity_ids([head, tail], np.append(schema.inverse(directed), directed))
-            return next(predictor.score(Triples.of(ends[:1], directed, ends[1:])))
+            return next(answerer.score(Triples.of(ends[:1], directed, ends[1:])))
         directed = schema.inverse(directed) if head is None else directed
         anchor = schema.entity_ids([tail if head is None else head], schema.inverse(directed))
-        return pa.concat_tables(predictor.answer(anchor, directed)).drop_columns("query")
+        return pa.concat_tables(answerer.answer(anchor, directed)).drop_columns("query")
 
     def predict_many(
         self, queries: Any, data: dict[str, Any] | None = None, **options: Any
     ) -> Iterator[pa.Table]:
         """Stream answers to a file, data frame or list of queries like `(head, relation, "?")`."""
-        return self._predictor(options).answer(
+        return self._answerer(options).answer(
             *read_queries(self.flat.schema, queries, DataOptions.parse(data or {}))
         )
 
@@ -148,41 +142,33 @@ class Run(Trained):
         self, triples: Any, data: dict[str, Any] | None = None, **options: Any
     ) -> Iterator[pa.Table]:
         """`score`, streamed as Arrow tables."""
-        return self._predictor(options).score(
+        return self._answerer(options).score(
             read_triples(self.flat.schema, triples, DataOptions.parse(data or {}))
         )
 
-    def _predictor(self, options: dict[str, Any]) -> Predictor:
+    def _answerer(self, options: dict[str, Any]) -> Answerer:
         if hasattr(options.get("candidates"), "tolist"):
             options = options | {"candidates": options["candidates"].tolist()}
-        return Predictor(self, PredictOptions.parse(options))
+        return Answerer(self.pipeline, PredictOptions.parse(options), self.config.evaluation.share)
 
     def explain(self, head: Any, relation: Any, tail: Any, examples: int = 3) -> dict[str, Any]:
         """The triple's prediction; the splits it is `known_in`; and the `rules` that infer it.
 
         A rule's `because` has up to `examples` sets of training triples that match its body.
         """
-        triple = [(head, relation, tail)]
-        return self.score(triple)[0] | explain(
-            self, read_triples(self.flat.schema, triple, DataOptions()), examples
-        )
+        schema, context = self.flat.schema, self.pipeline.context
+        triple = read_triples(schema, [(head, relation, tail)], DataOptions())
+        known_in = [name for name, part in self.flat.splits.items() if part.holds(triple)]
+        if self.rules is None:  # they are mined for this call, and the run stays as it is
+            context = replace(context, rule_base=replace(context.rule_base))
+        sources = {"rules": RuleEvidence(context)} | self.sources
+        reasons = {name: source.explain(triple, examples) for name, source in sources.items()}
+        return records(next(self._answerer({}).score(triple)))[0] | {"known_in": known_in} | reasons
 
     def on_graph(self, graph: dgl.DGLGraph) -> "Run":
         """The same model on another graph with `ndata["feat"]`, whose entities may be new."""
-        flat, model = encode_graph(self, graph, self.encoder)
-        kept = {
-            name: array
-            for name, array in self.arrays.items()
-            if name not in ("train_weight", "ranks")
-        }
-        return Run(
-            self.config,
-            flat,
-            self.scaling,
-            model,
-            kept | {"encoded": model.entities.cpu().numpy()},
-            self.facts | {"metrics": {}},
-        )
+        start, pipeline = transfer.on_graph(self, graph, self.encoder)
+        return Run(start, self.parameters, pipeline, replace(self.record, metrics={}))
 
     def export(self, out: str | Path) -> None:
         """Write `entities.npy` and `relations.npy`, with their labels in `.txt` files."""
@@ -192,41 +178,28 @@ class Run(Trained):
         """Write a run folder. Only one that `fit(out=...)` wrote can be resumed."""
         folder = RunFolder(out)
         with folder.claimed(resume=False):
-            folder.write_start(Start(self.config, self.flat, self.scaling, self.seen))
-            self.write_results(folder)
-
-    def write_results(self, folder: RunFolder) -> None:
-        folder.write("model", self.arrays, self.facts)
-        folder.write_json("metrics.json", self.metrics)
-        if self.rules is not None:
-            self.rules.write(folder.path / "rules.tsv")
+            folder.write_start(self.start)
+            self.write(folder)
 
 
 def load(path: str | Path, device: str = "auto", encoder: nn.Module | None = None) -> Run:
-    """Open a run folder. It executes no code from there.
+    """Open a run folder. It executes no code from there, and changes nothing there.
 
-    A scorer of your own must be imported first. An `encoder` module gets its trained parameters
-    back; predicting does not need it.
+    Parameters
+    ----------
+    path
+        The folder. A scorer, loss or source of your own must be imported first.
+    device : str
+        `auto`, `cpu`, `cuda` or `cuda:N`.
+    encoder : torch.nn.Module
+        A module like the one that was given to `fit`, to get its trained parameters back.
+        Predicting does not need it.
+
+    Examples
+    --------
+    >>> dglwa.fit(g, dim=10, epochs=1).save("saved")
+    >>> run = dglwa.load("saved")
     """
-    folder = RunFolder(path)
-    start = folder.read_start()
-    config, flat = start.config, start.flat
-    if not folder.has("model"):
-        raise InputError(
-            f"{path} has not finished training. Continue it with: dglwa train DATA --out {path} "
-            "--resume"
-        )
-    arrays, facts = folder.read("model")
-    with torch.random.fork_rng([]):
-        scorer = build_scorer(flat.schema, config)
-    where = resolve_device(device)
-    with folder.reading("model.safetensors"):
-        restore(scorer, inside("scorer", arrays))
-        entities = torch.from_numpy(arrays["encoded" if "encoded" in arrays else "entities"])
-        fits = entities.shape == (flat.schema.num_entities, scorer.in_feats)
-        require(fits and entities.dtype == torch.float32, "its vectors do not fit the graph")
-        model = Model(flat.schema, scorer.to(where), entities.to(where))
-        run = Run(config, flat, start.scaling, model, arrays, facts, start.seen)
-        run.check_arrays()
-    run.encoder = None if encoder is None else restore(encoder, inside("encoder", arrays))
+    run = Run.read(path, device)
+    run.encoder = None if encoder is None else restore(encoder, inside("encoder", run.parameters))
     return run

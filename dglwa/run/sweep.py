@@ -16,14 +16,18 @@ from dglwa.config.settings import Config
 from dglwa.data.builtin import paths_of
 from dglwa.data.load import read_flat, unwrapped
 from dglwa.errors import InputError, out_of_memory
+from dglwa.evaluation.link_evaluator import link_task
 from dglwa.files import check_output, write_text
 from dglwa.progress import log
-from dglwa.run.fit import train_setup
-from dglwa.run.prepare import fingerprint, implied_by, prepare
+from dglwa.run.fit import begin, train_model
+from dglwa.run.prepare import fingerprint
+from dglwa.run.weights import implied_by
 from dglwa.settings import Settings, dotted, merge, read_yaml, setting
-from dglwa.storage.state import evaluated, link_task
+from dglwa.training.callbacks import Callback
 from dglwa.training.group import SINGLE_PROCESS
+from dglwa.training.loop import State
 from dglwa.training.sharded_ranking import measure
+from dglwa.training.trainer import Trainer
 
 _MARKER = ".sweep"  # not a lock file, which filelock may delete on release
 _OUTPUTS = {"study.log": b'{"op_code"', "trials.yaml": b"- trial: "}  # and how each begins
@@ -60,11 +64,24 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
     """Search for the settings with the best validation WaMRR; write them to `best.yaml` in `out`.
 
     Calling it again resumes. Workers that share `out` share the study.
+
+    Parameters
+    ----------
+    source
+        Anything that `fit` takes.
+    config
+        A YAML file or a dict, with the `space` to search and perhaps `base`, `method`, `trials`,
+        `prune` and `storage`.
+    out
+        The study's folder.
+
+    Examples
+    --------
+    >>> space = {"space": {"learning_rate": [0.03, 0.1]}, "method": "grid"}
+    >>> best = dglwa.sweep(g, space | {"base": {"dim": 10, "epochs": 2}}, "search")
     """
-    options, out = (
-        SweepOptions.parse(read_yaml(config) if isinstance(config, str | Path) else config),
-        Path(out),
-    )
+    options = SweepOptions.parse(read_yaml(config) if isinstance(config, str | Path) else config)
+    out = Path(out)
     check_outputs(
         out, paths_of(source) + ([Path(config)] if isinstance(config, str | Path) else [])
     )
@@ -87,17 +104,11 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
             base, *(_suggest(trial, key, values) for key, values in options.space.items())
         )
         trial.set_user_attr("settings", settings)
-        setup = prepare(flat, settings, SINGLE_PROCESS)
-        if not len(valid := evaluated(setup.flat, setup.config, "valid")):
+        start, trainer = begin(flat, settings, SINGLE_PROCESS)
+        if not len(valid := start.held_out.triples("valid")):
             raise InputError("A sweep needs validation triples.")
-
-        def on_validation(row: dict[str, Any]) -> None:
-            trial.report(row["wa_mrr"], row["epoch"])
-            if trial.should_prune():
-                raise optuna.TrialPruned
-
-        trainer, _ = train_setup(setup, SINGLE_PROCESS, on_validation=on_validation)
-        task = link_task(setup.flat, setup.scaling, valid, setup.config.evaluation)
+        train_model(start, trainer, State(), callbacks=[_Pruning(trial)])
+        task = link_task(start.held_out, valid, start.config.evaluation)
         return float(measure(task, trainer)["wa_mrr"])
 
     while True:
@@ -112,6 +123,17 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
         with FileLock(out / ".study.lock"):
             if study.get_trials(states=[TrialState.COMPLETE]):
                 _write_best(study, out)
+
+
+class _Pruning(Callback):
+    def __init__(self, trial: optuna.Trial) -> None:
+        self.trial = trial
+
+    def on_epoch_end(self, trainer: Trainer, record: dict[str, Any]) -> None:
+        if "wa_mrr" in record:
+            self.trial.report(record["wa_mrr"], record["epoch"])
+            if self.trial.should_prune():
+                raise optuna.TrialPruned
 
 
 def check_space(options: SweepOptions, base: dict[str, Any]) -> None:

@@ -1,1 +1,21 @@
-""""""
+"""Negative samplers, and the batches and negative graphs that they make."""
+
+from typing import TYPE_CHECKING
+
+from dglwa.lazy import exports
+
+if TYPE_CHECKING:
+    from dglwa.sampling.loader import EdgeLoader as EdgeLoader
+    from dglwa.sampling.samplers import Bernoulli as Bernoulli
+    from dglwa.sampling.samplers import NegativeSampler as NegativeSampler
+    from dglwa.sampling.samplers import Uniform as Uniform
+
+__all__, __getattr__ = exports(
+    __name__,
+    {
+        "Bernoulli": "samplers",
+        "EdgeLoader": "loader",
+        "NegativeSampler": "samplers",
+        "Uniform": "samplers",
+    },
+)

@@ -10,16 +10,26 @@ from dglwa._kernels.search import Lists
 from dglwa._kernels.train.losses import Coefficients
 from dglwa._kernels.train.pairs import Examples
 
+_NOT_WEIGHTED_YET = Coefficients(*np.zeros((3, 0), np.float32))
+
+
+def as_examples(
+    anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, rows: int
+) -> Examples:
+    """A head query uses its own relation row if the scorer has one, and else the inverse."""
+    flipped = directed >= rows
+    return Examples(anchor, directed - flipped * np.int32(rows), flipped, answer)
+
 
 @dataclass(frozen=True)
 class Batch:
     examples: Examples
+    weight: np.ndarray  # of each example's triple
     shared: np.ndarray  # (k,) sorted negatives for all the examples
     own: np.ndarray  # (examples, m) negatives
     offsets: np.ndarray  # (k + m,), added to the negatives' scores
     known: Lists  # the answers that must not serve as negatives
-    coefficients: Coefficients
-    weight: np.ndarray
+    coefficients: Coefficients = _NOT_WEIGHTED_YET  # what the weighting scheme makes of the weights
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -30,7 +40,9 @@ class Batch:
             examples=Examples(*(column[rows] for column in self.examples)),
             own=self.own[rows],
             known=self.known.take(rows),
-            coefficients=Coefficients(*(column[rows] for column in self.coefficients)),
+            coefficients=self.coefficients
+            if self.coefficients is _NOT_WEIGHTED_YET
+            else Coefficients(*(column[rows] for column in self.coefficients)),
             weight=self.weight[rows],
         )
 

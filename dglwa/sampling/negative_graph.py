@@ -8,14 +8,15 @@ import numpy as np
 from dglwa._kernels.train.sampling import fill_negatives
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.schema import Schema
-from dglwa.graph.triples import Triples
+from dglwa.graph.triples import SPLITS, Triples
 
 
 @dataclass(frozen=True)
 class QueryGraph:
     """A batch of queries, each joined to every candidate of the type that answers it.
 
-    The edges are implicit: ranking scores them a tile at a time. `explicit` builds them.
+    The edges are implicit. Ranking scores them a tile at a time, and builds a tile's DGL graph only
+    for a predictor that has no faster scan.
     """
 
     schema: Schema
@@ -43,23 +44,6 @@ class QueryGraph:
         is_inside = (self.allowed >= low) & (self.allowed < high)
         return self.allowed[is_inside & (self.allowed % self.share[1] == self.share[0])]
 
-    def explicit(self) -> Any:
-        """A DGL graph from heads to tails, with each edge's relation and query in `edata`."""
-        import dgl
-        import torch
-
-        candidates = [self.candidates(directed) for directed in self.directed]
-        query = np.repeat(np.arange(len(self)), [len(c) for c in candidates])
-        triples = oriented(
-            self.schema, self.anchor[query], self.directed[query], np.concatenate(candidates)
-        )
-        graph = dgl.graph((triples.head, triples.tail), num_nodes=self.schema.num_entities)
-        graph.edata[dgl.ETYPE], graph.edata["query"] = (
-            torch.from_numpy(triples.relation),
-            torch.from_numpy(query),
-        )
-        return graph
-
 
 def sides_beyond(schema: Schema, triples: Triples, listed: np.ndarray) -> np.ndarray:
     """The directed relations whose answers a list of candidates all but leaves out.
@@ -76,12 +60,9 @@ def sides_beyond(schema: Schema, triples: Triples, listed: np.ndarray) -> np.nda
     return np.flatnonzero(in_list < least)
 
 
-def oriented(
-    schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
-) -> Triples:
-    asks_head = directed >= schema.num_relations
-    head, tail = np.where(asks_head, answer, anchor), np.where(asks_head, anchor, answer)
-    return Triples.of(head, directed % schema.num_relations, tail)
+def split_seed(seed: int, split: str) -> int:
+    """Each split's corruptions are drawn apart from the others'."""
+    return len(SPLITS) * seed + SPLITS.index(split)
 
 
 def corrupt(
@@ -105,6 +86,6 @@ def corrupted(schema: Schema, triples: Triples, known: Triples, k: int, seed: in
     """The edges of the negative graph that `corrupt` draws."""
     anchor, directed, _ = triples.queries(schema)
     rows, answers = corrupt(schema, triples, known, k, seed)
-    return oriented(
+    return Triples.answering(
         schema, np.repeat(anchor[rows], k), np.repeat(directed[rows], k), answers.ravel()
     )

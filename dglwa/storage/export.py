@@ -7,12 +7,12 @@ import numpy as np
 
 from dglwa.errors import InputError
 from dglwa.files import check_output, replacing
-from dglwa.nn.link_model import Model
+from dglwa.nn.link_model import LinkModel
 
 _FILES = ("entities.npy", "entities.txt", "relations.npy", "relations.txt", "inverse_relations.npy")
 
 
-def export(model: Model, out: str | Path) -> None:
+def export(model: LinkModel, out: str | Path) -> None:
     _check_folder(Path(out))
     schema, relations = model.schema, model.scorer.relation.detach().cpu().numpy()
     labels = {"entities": schema.entities.to_pylist(), "relations": schema.relations}
@@ -23,7 +23,7 @@ def export(model: Model, out: str | Path) -> None:
             f"The label {label!r} holds a line break, so labels cannot be written one to a line."
         )
     tables = {
-        "entities": model.entities.cpu().numpy(),
+        "entities": model.vectors.cpu().numpy(),
         "relations": relations[: schema.num_relations],
     }
     if len(relations) > schema.num_relations:

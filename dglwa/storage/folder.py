@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,32 +14,20 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 import dglwa
-from dglwa.arrays import Arrays, check_floats, checksum, require
+from dglwa.arrays import Arrays, checksum, require
 from dglwa.config.settings import Config
 from dglwa.errors import InputError
-from dglwa.files import replacing, write_text
-from dglwa.graph.seen import SeenTriples
-from dglwa.graph.triples import FlatGraph
-from dglwa.rules.rules import Rules
+from dglwa.files import is_run, replacing, write_text
+from dglwa.registry import Unregistered
+from dglwa.rules.rule_base import RuleBase
 from dglwa.settings import read_yaml
 from dglwa.storage import migrations
 from dglwa.storage.graph_file import pack_graph, unpack_graph
+from dglwa.storage.start import Start
 from dglwa.training.group import SINGLE_PROCESS, Group
 from dglwa.transforms.scaling import Scaling
 
 FORMAT = 4
-
-
-@dataclass
-class Start:
-    """All that stays fixed through training."""
-
-    config: Config
-    flat: FlatGraph
-    scaling: Scaling
-    seen: SeenTriples  # by the runs that this one starts from
-    arrays: Arrays = field(default_factory=dict)  # `rules`, and any `train_weight` from them
-    fingerprint: int | None = None  # of the data as it was read
 
 
 @cache
@@ -59,17 +46,12 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.safetensors").exists()
 
-    def _is_run(self) -> bool:
-        """Other tools write a `run.json` too, and their folders must not be written over."""
-        marker = self.path / "run.json"
-        return self.has("graph") or (marker.is_file() and b'"dglwa"' in marker.read_bytes())
-
     @contextmanager
     def claimed(self, resume: bool) -> Iterator[None]:
         """Hold the folder for writing, unless that could cost the user something."""
         created = not self.path.exists()
         occupied = self.path.is_file() or any(self.path.glob("[!.]*"))
-        if occupied and not self._is_run():
+        if occupied and not is_run(self.path):
             raise InputError(f"{self.path} exists and is not a run. Choose another --out.")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -108,7 +90,7 @@ class RunFolder:
         arrays, header = pack_graph(start.flat, start.seen)
         header |= {"format": FORMAT, "scaling": start.scaling.state(), "shards": []}
         header["fingerprint"] = start.fingerprint
-        crc = self._write_file("graph", arrays | start.arrays, header)
+        crc = self._write_file("graph", arrays | start.rule_state(), header)
         self._origin = {"graph": crc, "settings": start.config.fixed()}
 
     def write_settings(self, start: Start) -> None:
@@ -121,17 +103,17 @@ class RunFolder:
         config = self.read_config()
         arrays, header, crc = self._read_file("graph")
         with self.reading("graph.safetensors"):
+            header = migrations.current_graph_header(header)
             flat, seen = unpack_graph(arrays, header)
-            stored = migrations.current_scaling(header["scaling"])
-            scaling = Scaling.from_state(stored, flat.schema.num_relations)
-            arrays = {name: arrays[name] for name in ("rules", "train_weight") if name in arrays}
-            if "rules" in arrays:
-                Rules.from_array(flat.schema, arrays["rules"], len(flat.train))
-            if "train_weight" in arrays:
-                check_floats("train_weight", arrays["train_weight"], len(flat.train))
+            scaling = Scaling.from_state(header["scaling"], flat.schema.num_relations)
+            start = Start(
+                config, flat, scaling, RuleBase(flat.schema, flat.train, config.rules), seen
+            )
+            start.fingerprint = header.get("fingerprint")
+            start.load_rule_state(arrays)
         self._origin = {"graph": crc, "settings": config.fixed()}
         self._needs_origin = "format" in header
-        return Start(config, flat, scaling, seen, arrays, header.get("fingerprint"))
+        return start
 
     def read_config(self) -> Config:
         if not (self.path / "run.json").exists():
@@ -152,7 +134,7 @@ class RunFolder:
         write_text(self.path / name, json.dumps(values, indent=1, ensure_ascii=False) + "\n")
 
     def write(
-        self, name: str, arrays: Arrays, facts: dict[str, Any], group: Group = SINGLE_PROCESS
+        self, name: str, arrays: Arrays, header: dict[str, Any], group: Group = SINGLE_PROCESS
     ) -> None:
         """With several ranks, each first writes its rows of the entity tables to a file of its own.
 
@@ -167,7 +149,9 @@ class RunFolder:
             arrays = {key: array for key, array in arrays.items() if key not in own}
             group.barrier()
         if group.rank == 0:
-            self._write_file(name, arrays, facts | {"shards": shards, "origin": self._origin})
+            self._write_file(
+                name, arrays, header | {"format": FORMAT, "shards": shards, "origin": self._origin}
+            )
             for old in self.path.glob(f"{name}-*.safetensors"):
                 if old.stem not in shards:
                     old.unlink()
@@ -175,16 +159,16 @@ class RunFolder:
 
     def read(self, name: str, group: Group = SINGLE_PROCESS) -> tuple[Arrays, dict[str, Any]]:
         """Entity tables come back as this rank's share, however many ranks wrote them."""
-        arrays, facts, _ = self._read_file(name)
+        arrays, header, _ = self._read_file(name)
         with self.reading(f"{name}.safetensors"):
-            self._check_origin(facts.pop("origin", None))
+            self._check_origin(header.pop("origin", None))
         for key in arrays:
             if key.endswith("entities") and group.size > 1:
                 arrays[key] = arrays[key][group.rank :: group.size].copy()
         pieces: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
-        for rank, shard in enumerate(facts["shards"]):
+        for rank, shard in enumerate(header["shards"]):
             for key, rows in self._read_file(Path(shard).name)[0].items():
-                ids = rank + len(facts["shards"]) * np.arange(len(rows))
+                ids = rank + len(header["shards"]) * np.arange(len(rows))
                 own = ids % group.size == group.rank
                 pieces.setdefault(key, []).append((ids[own] // group.size, rows[own]))
         for key, parts in pieces.items():
@@ -194,7 +178,7 @@ class RunFolder:
             while parts:
                 places, rows = parts.pop()
                 arrays[key][places] = rows
-        return arrays, facts
+        return arrays, header
 
     def _check_origin(self, origin: dict[str, Any] | None) -> None:
         if origin is None:
@@ -205,11 +189,11 @@ class RunFolder:
             made_with = origin["settings"].get(key, value)
             require(made_with == value, f"it has {key} = {made_with}, and config.yaml has {value}")
 
-    def _write_file(self, name: str, arrays: Arrays, facts: dict[str, Any]) -> int:
+    def _write_file(self, name: str, arrays: Arrays, header: dict[str, Any]) -> int:
         """Returns its checksum."""
         arrays, text = (
             {key: np.require(array, requirements="C") for key, array in arrays.items()},
-            json.dumps(facts),
+            json.dumps(header),
         )
         crc = checksum(arrays, text)
         with replacing(self.path / f"{name}.safetensors") as temporary:
@@ -238,6 +222,8 @@ class RunFolder:
         """Within it, any sign of damage is reported as that file's."""
         try:
             yield
+        except Unregistered:  # a plug-in that was not imported is no damage
+            raise
         except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
             raise InputError(
                 f"The run {self.path} is damaged: {name} cannot be read ({error})."

@@ -11,6 +11,7 @@ from dglwa.graph.seen import SeenTriples
 from dglwa.graph.triples import SPLITS, FlatGraph, Triples
 
 _COLUMNS = ("head", "relation", "tail", "weight")
+_FLAGS = ("is_homogeneous", "is_numbered", "has_node_ids")
 
 Packed = tuple[Arrays, dict[str, Any]]
 
@@ -56,7 +57,7 @@ def unpack_graph(arrays: Arrays, header: dict[str, Any]) -> tuple[FlatGraph, See
         non_links=non_links,
     )
     runs = []
-    for i, types in enumerate(header.get("seen", [])):
+    for i, types in enumerate(header["seen"]):
         earlier = _unpack_schema(own := inside(f"seen.{i}", arrays), types)
         runs.append((earlier, _unpack_triples(own, earlier)))
     return graph, SeenTriples(tuple(runs))
@@ -66,7 +67,7 @@ def _pack_schema(schema: Schema) -> Packed:
     labels = schema.entities.cast(pa.large_string())
     bounds = np.frombuffer(labels.buffers()[1], np.int64)[labels.offset :][: len(labels) + 1]
     text = np.frombuffer(labels.buffers()[2], np.uint8)[: bounds[-1]]
-    names = ("node_types", "offsets", "edge_types", "is_homogeneous")
+    names = ("node_types", "offsets", "edge_types", *_FLAGS)
     return {"labels.bounds": bounds, "labels.text": text}, {n: getattr(schema, n) for n in names}
 
 
@@ -84,8 +85,13 @@ def _unpack_schema(arrays: Arrays, header: dict[str, Any]) -> Schema:
         "the node types do not fit the entities",
     )
     edge_types = list(map(tuple, header["edge_types"]))
-    is_homogeneous = header.get("is_homogeneous", False)
-    return Schema(labels.cast(pa.string()), node_types, offsets, edge_types, is_homogeneous)
+    return Schema(
+        labels.cast(pa.string()),
+        node_types,
+        offsets,
+        edge_types,
+        **{flag: header[flag] for flag in _FLAGS},
+    )
 
 
 def _pack_triples(triples: Triples) -> Arrays:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from dglwa.arrays import Arrays
+from dglwa.prediction.forest import encode_names
 from dglwa.transforms.scaling import LINEAR, LOG
 
 
@@ -15,10 +16,21 @@ def current_settings(settings: dict[str, Any], found: int) -> dict[str, Any]:
     return settings
 
 
-def current_scaling(stored: dict[str, Any]) -> dict[str, Any]:
+def current_graph_header(header: dict[str, Any]) -> dict[str, Any]:
+    if "format" in header:
+        return header
+    names = [name for _, name, _ in header["edge_types"]]
+    return header | {
+        "scaling": _current_scaling(header["scaling"]),
+        "seen": [],
+        "is_homogeneous": False,
+        "is_numbered": header["node_types"] == ["_N"] and all(map(str.isdecimal, names)),
+        "has_node_ids": False,
+    }
+
+
+def _current_scaling(stored: dict[str, Any]) -> dict[str, Any]:
     """Up to format 3, all relations shared one scale."""
-    if "method" not in stored:
-        return stored
     method, low, high = stored["method"], stored["low"], stored["high"]
     spans = {"none": 1, "max": high, "minmax": high - low, "log": float(np.log1p(high))}
     return {
@@ -27,6 +39,49 @@ def current_scaling(stored: dict[str, Any]) -> dict[str, Any]:
         "span": spans[method],
         "ceiling": max(50, high * (method == "none")),
     }
+
+
+def current_model(arrays: Arrays, header: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
+    """Up to format 3, the fitted parts had other names, and trees numbered their features."""
+    if "format" in header:
+        return arrays, header
+    renames = {
+        "strength": "blend.rules.strength",
+        "curve.blend": "calibrator",
+        "curve.plain": "model_calibrator",
+    }
+    for old, new in renames.items():
+        arrays = {
+            new + key[len(old) :] if key.startswith(old) else key: x for key, x in arrays.items()
+        }
+    if "regressor.axes" in arrays:
+        arrays["regressor.names"] = encode_names(_triple_features())
+    if "reranker.axes" in arrays:
+        arrays["reranker.0.names"] = arrays["reranker.1.names"] = encode_names(_reranker_features())
+        floors = [arrays.pop(f"reranker.{half}.floor")[0] for half in range(2)]
+        arrays["reranker.floor"] = np.array([max(floors)])
+    return arrays, header | {"scorer": None}
+
+
+def _triple_features() -> list[str]:
+    names = []
+    for key in ("relation", "head", "tail", "tail query", "head query", "pair", "triple"):
+        for way in [key] if key == "relation" else [key, f"reversed {key}"]:
+            names += [f"{way} count", f"{way} mean", f"{way} deviation"]
+        if key in ("pair", "triple"):
+            names += [f"unmatched {key} count", f"unmatched {key} mean"]
+        if key.endswith("query"):
+            names += [f"{key} lookalike {name}" for name in ("cosine", "weight", "mean")]
+    return names + [f"{end} axis {i}" for end in ("head", "tail") for i in range(4)]
+
+
+def _reranker_features() -> list[str]:
+    names = ["place", "directed relation", "asks head", "is anchor"]
+    for score in ("score", "blended", "evidence", "turned score", "both scores"):
+        names += [score, f"{score} lead"]
+    close = ["shared neighbours", "rare shared neighbours", "links to known answers"]
+    close += ["rare links to known answers", "cosine", "answer length"]
+    return names + _triple_features() + close + [f"{name} lead" for name in close]
 
 
 def with_every_entity(arrays: Arrays, rows: int) -> Arrays:

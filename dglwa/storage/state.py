@@ -1,189 +1,156 @@
-"""What a finished run knows."""
+"""What a finished run holds, and how it is written and read."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
+from torch import nn
 
-from dglwa._kernels.search import locate
-from dglwa.arrays import Arrays, check_floats, inside, require
+from dglwa.arrays import Arrays, inside, require
 from dglwa.config.settings import Config
-from dglwa.errors import InputError, choose
-from dglwa.evaluation.link_prediction import LinkPrediction
-from dglwa.evaluation.options import EvaluationOptions
-from dglwa.evaluation.scanning import Bonus, by_size
-from dglwa.graph.seen import SeenTriples
-from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.nn.link_model import Model
-from dglwa.prediction.features.context import NUM_FEATURES, Describer, check_axes
-from dglwa.prediction.forest import check_forest
-from dglwa.prediction.reranker import HALVES, NUM_RERANKER_FEATURES, Reranker
-from dglwa.prediction.sources.rules import Evidence
-from dglwa.prediction.weight_regressor import WeightRegressor
-from dglwa.rules.index import JoinIndex
+from dglwa.errors import InputError
+from dglwa.graph.triples import FlatGraph
+from dglwa.nn.link_model import LinkModel
+from dglwa.prediction.context import Context
+from dglwa.prediction.pipeline import Pipeline
+from dglwa.registry import is_built_in
 from dglwa.rules.rules import Rules
-from dglwa.transforms.rule_weights import rule_weights
-from dglwa.transforms.scaling import Scaling
+from dglwa.storage import migrations
+from dglwa.storage.folder import RunFolder
+from dglwa.storage.start import Start
+from dglwa.training.parts import build_scorer, resolve_device
+
+M = TypeVar("M", bound=nn.Module)
+S = TypeVar("S", bound="RunState")
+
+_PARAMETERS = ("entities", "scorer", "loss", "encoder", "inputs")
+_PROBES = 8  # training triples whose scores show whether a scorer is still the one that was trained
 
 
-def link_task(
-    flat: FlatGraph, scaling: Scaling, triples: Triples, options: EvaluationOptions
-) -> LinkPrediction:
-    candidates = (
-        np.unique(flat.schema.entity_ids(options.candidates)) if options.candidates else None
-    )
-    scaled = scaling(triples).astype(float)
-    return LinkPrediction(flat, triples, scaled, options.g(scaled), candidates)
+@dataclass
+class Record:
+    """How training went, and the figures that it ended with."""
 
-
-def evaluated(flat: FlatGraph, config: Config, split: str) -> Triples:
-    """A split's triples, of the relations that matter."""
-    triples = choose("split", split, flat.splits)
-    if config.data.relations:
-        return triples[np.isin(triples.relation, flat.schema.relation_ids(config.data.relations))]
-    return triples
-
-
-def training_weights(
-    flat: FlatGraph, scaling: Scaling, config: Config
-) -> tuple[np.ndarray, Rules | None]:
-    """Scaled, rule-supported or their product; and the rules, if any were needed."""
-    if config.weights == "given":
-        return scaling(flat.train), None
-    derived, rules = rule_weights(JoinIndex(flat.schema, flat.train), config.rules)
-    return derived * scaling(flat.train) if config.weights == "product" else derived, rules
+    history: list[dict[str, Any]]
+    best_epoch: int
+    seconds: float
+    notices: list[str] = field(default_factory=list)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    bytes_per_step: float | None = None  # that a rank sent to the others
 
 
 @dataclass(repr=False)
-class Trained:
-    config: Config
-    flat: FlatGraph
-    scaling: Scaling
-    model: Model
-    arrays: Arrays  # the parameters, and all that was fitted after them
-    facts: dict[str, Any] = field(default_factory=dict)  # history, metrics and notices
-    seen: SeenTriples = field(default_factory=SeenTriples)  # by the runs that it started from
+class RunState:
+    start: Start
+    parameters: Arrays  # the entity table and every trained module's, by name
+    pipeline: Pipeline
+    record: Record
+    test_ranks: np.ndarray | None = None  # the model's, of every tail and then every head
 
-    def check_arrays(self) -> None:
-        """Refuse stored arrays that would lead a kernel outside its memory."""
-        relations, arrays = self.flat.schema.num_relations, self.arrays
-        if self.rules is not None and "strength" in arrays:
-            check_floats("the blend", arrays["strength"], 2 * relations)
-        for name, curve in inside("curve", arrays).items():
-            check_floats(f"the curve {name}", curve, 2, max(1, curve.shape[-1]))
-        if "ranks" in arrays:
-            test = evaluated(self.flat, self.config, "test")
-            require(arrays["ranks"].shape == (2 * len(test),), "it belongs to another run")
-        if regressor := inside("regressor", arrays):
-            check_axes(regressor, self.model)
-            check_forest(regressor, NUM_FEATURES)
-        if reranker := inside("reranker", arrays):
-            check_axes(reranker, self.model)
-            for half in range(HALVES):
-                check_forest(inside(str(half), reranker), NUM_RERANKER_FEATURES)
-                check_floats("the reranker's floor", reranker[f"{half}.floor"], 1)
+    @property
+    def config(self) -> Config:
+        """Every setting, resolved."""
+        return self.start.config
 
-    def split(self, name: str) -> Triples:
-        if not len(triples := evaluated(self.flat, self.config, name)):
-            raise InputError(f"This run has no {name} triples.")
-        return triples
+    @property
+    def flat(self) -> FlatGraph:
+        return self.start.flat
 
-    @cached_property
-    def index(self) -> JoinIndex:
-        return JoinIndex(self.flat.schema, self.flat.train)
+    @property
+    def model(self) -> LinkModel:
+        """The trained model alone, as a module in eval mode. It scores any graph on these nodes."""
+        return self.pipeline.context.model
 
     @property
     def rules(self) -> Rules | None:
         """Those of the training graph, if they were mined."""
-        if "rules" not in self.arrays:
-            return None
-        return Rules.from_array(self.flat.schema, self.arrays["rules"], len(self.flat.train))
+        return self.start.rule_base.rules
 
-    @cached_property
-    def evidence(self) -> Evidence | None:
-        if self.rules is None or not self.arrays.get("strength", np.zeros(0)).any():
-            return None
-        return Evidence(self.index, self.rules, self.arrays["strength"])
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """As in `metrics.json`."""
+        return dict(self.record.metrics)
 
-    def reranker(self) -> Reranker:
-        """With the trees that have been fitted, if any."""
-        describer = Describer(self.model, self.scaled_rows, inside("reranker", self.arrays))
-        halves = [inside(f"reranker.{half}", self.arrays) for half in range(HALVES)]
-        return Reranker(describer, self.index, self.evidence, [h for h in halves if h])
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """Each epoch's loss and, where it was validated, `mrr` and `wa_mrr`."""
+        return list(self.record.history)
 
-    @cached_property
-    def blend(self) -> Bonus | None:
-        """All that is added to the embedding's scores."""
-        return self.reranker() if "reranker.axes" in self.arrays else self.evidence
+    def write(self, folder: RunFolder) -> None:
+        """All but the start, which the folder must hold already."""
+        arrays = self.parameters | self.start.rule_state() | self.pipeline.state()
+        if self.config.encoder:
+            arrays["encoded"] = self.model.vectors.cpu().numpy()
+        if self.test_ranks is not None:
+            arrays["ranks"] = self.test_ranks
+        scorer = {
+            "is_built_in": is_built_in(type(self.model.scorer)),
+            "scores": self._probe().tolist(),
+        }
+        folder.write("model", arrays, vars(self.record) | {"scorer": scorer})
+        folder.write_json("metrics.json", self.metrics)
+        if self.rules is not None:
+            self.rules.write_unchecked(folder.path / "rules.tsv")
 
-    @cached_property
-    def scaled_rows(self) -> Triples:
-        rows = self.flat.training_rows()
-        return replace(rows, weight=self.scaling(rows))
+    def _probe(self) -> np.ndarray:
+        return self.model.score_answers(*self.flat.train[:_PROBES].columns[:3])
 
-    @cached_property
-    def has_weights(self) -> bool:
-        """Whether there is anything to learn about them, beyond each relation's unit."""
-        return bool(np.ptp(self.scaling(self.flat.train)) > 0)
+    @classmethod
+    def read(cls: type[S], path: str | Path, device: str) -> S:
+        folder, where = RunFolder(path), resolve_device(device)
+        start = folder.read_start()
+        if not folder.has("model"):
+            raise InputError(
+                f"{path} has not finished training. Continue it with: dglwa train DATA --out "
+                f"{path} --resume"
+            )
+        with torch.random.fork_rng([]):
+            scorer = build_scorer(start.flat.schema, start.config)
+        arrays, header = folder.read("model")
+        with folder.reading("model.safetensors"):
+            arrays, header = migrations.current_model(arrays, header)
+            vectors = torch.from_numpy(arrays["encoded" if start.config.encoder else "entities"])
+            require(vectors.dtype == torch.float32, "its vectors are not 32-bit floats")
+            model = LinkModel(start.flat.schema, restore(scorer, inside("scorer", arrays)), vectors)
+            model.fused = start.config.fused
+            start.load_rule_state(arrays)
+            pipeline = Pipeline.from_state(arrays, context_of(start, model.to(where).eval()))
+            ranks, count = arrays.get("ranks"), 2 * len(start.held_out.triples("test"))
+            require(ranks is None or ranks.shape == (count,), "it belongs to another run")
+            record = Record(
+                **{name: header[name] for name in Record.__annotations__ if name in header}
+            )
+            parameters = {
+                key: x for key, x in arrays.items() if key.partition(".")[0] in _PARAMETERS
+            }
+        run = cls(start, parameters, pipeline, record, ranks)
+        run._check_scorer(header["scorer"])
+        return run
 
-    @cached_property
-    def regressor(self) -> WeightRegressor | None:
-        arrays = inside("regressor", self.arrays)
-        return WeightRegressor(self.model, self.scaled_rows, arrays) if arrays else None
+    def _check_scorer(self, saved: dict[str, Any] | None) -> None:
+        """A run names its scorer, and a name can come to stand for another formula."""
+        kind = type(self.model.scorer)
+        if saved is None or (saved["is_built_in"] and is_built_in(kind)):
+            return
+        expected = np.array(saved["scores"])
+        if not np.allclose(self._probe(), expected, 1e-3, 1e-3 * np.abs(expected).max()):
+            raise InputError(
+                f"The name {self.config.model!r} now stands for {kind.__module__}.{kind.__name__}, "
+                "whose scores differ from those of the scorer that this run was trained with. "
+                "Import that scorer, or rename the one that clashes with it."
+            )
 
-    def curves(self, rules: bool) -> list[np.ndarray] | None:
-        """The calibration of tail queries and of head queries, or None."""
-        kind = "blend" if rules and self.blend else "plain"
-        found = inside(f"curve.{kind}", self.arrays)
-        return [found["tail"], found["head"]] if found else None
 
-    def scores(
-        self, anchor: np.ndarray, directed: np.ndarray, answers: np.ndarray, rules: bool
-    ) -> np.ndarray:
-        """For a row of answers to each query."""
-        k = answers.shape[1]
-        scores = self.model.scores(anchor.repeat(k), directed.repeat(k), answers.ravel()).reshape(
-            answers.shape
-        )
-        if not np.isfinite(scores).all():
-            raise InputError("The model gives scores that are not finite.")
-        return scores + self.lift(anchor, directed, answers) if rules else scores
+def context_of(start: Start, model: LinkModel) -> Context:
+    return Context(start.flat, start.scaling, model, start.rule_base, start.config.seed)
 
-    def lift(self, anchor: np.ndarray, directed: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """What the blend adds to those scores."""
-        lift = np.zeros_like(answers, np.float32)
-        if self.blend is None:
-            return lift
-        order = np.argsort(self.flat.schema.key(anchor, directed))  # so each is inferred once
-        sizes = self.blend.sizes(anchor[order], directed[order])
-        for span in by_size(sizes, self.flat.schema.num_entities):
-            rows = order[span]
-            found = self.blend(anchor[rows], directed[rows])
-            lift[rows] = found.value_of(
-                np.arange(len(rows)).repeat(lift.shape[1]), answers[rows].ravel()
-            ).reshape(len(rows), -1)
-        return lift
 
-    def estimated_weights(self, triples: Triples) -> np.ndarray | None:
-        """On the scaled range."""
-        if not self.has_weights:
-            return self.scaling(self.flat.train[:1]).repeat(len(triples))
-        return self.regressor.predict(triples) if self.regressor else None
-
-    @cached_property
-    def _train_by_key(self) -> tuple[np.ndarray, np.ndarray]:
-        keys = self.flat.train.keys(self.flat.schema)
-        order = np.argsort(keys)
-        return keys[order], self.flat.train.weight[order]
-
-    def shown_weights(self, triples: Triples) -> np.ndarray | None:
-        """On the user's scale. A training triple has the weight that it came with."""
-        if (estimate := self.estimated_weights(triples)) is None:
-            return None
-        weight = self.scaling.restore(estimate, triples.relation)
-        if self.has_weights:
-            keys, known = self._train_by_key
-            place = locate(keys, triples.keys(self.flat.schema))
-            weight = np.where(place >= 0, known[place], weight)
-        return weight.astype(self.flat.train.weight.dtype)
+def restore(module: M, arrays: Arrays) -> M:
+    try:
+        module.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
+    except RuntimeError as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"The run's parameters do not fit its settings: {reason}") from None
+    return module

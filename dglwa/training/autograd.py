@@ -28,7 +28,8 @@ class Autograd:
         return float(torch.stack(losses).sum())
 
     def _step(self, batch: Batch) -> Tensor:
-        trainer, layout = self.trainer, lay_out(self.trainer.scorer, batch)
+        trainer = self.trainer
+        layout = lay_out(trainer.scorer, batch, trainer.uses_kernels)
         entities = Gathered(trainer, layout.entities, layout.entity_uses, batch.examples)
         r = trainer.relations.fetch(layout.relations).requires_grad_()
         loss = self._loss(batch, *layout.scores(entities.vectors, r))
@@ -45,5 +46,5 @@ class Autograd:
             each = np.tile(batch.offsets, (len(batch), 1))
             mark_all_known(each, batch.shared, batch.known, MASKED)
             offsets = tensor(each)
-        factors = [tensor(column) for column in batch.coefficients]
-        return self.trainer.loss.weighted(pos, neg, offsets, tensor(batch.weight), factors).sum()
+        weighting, weight = self.trainer.weighting, tensor(batch.weight)
+        return weighting.losses(pos, neg, weight, batch.coefficients, offsets).sum()

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dglwa._kernels.search import locate
 from dglwa._kernels.train.pairs import Examples
 from dglwa.graph.triples import FlatGraph
+from dglwa.nn.predictor import evaluating
 from dglwa.training.options import TrainingOptions
 from dglwa.training.penalties import NoPenalty
 
@@ -122,26 +123,19 @@ class Encoding:
             blocks = [block.to(rows.device) for block in blocks]
         return self.modules["encoder"](blocks, rows)
 
-    @torch.no_grad()
     def everything(self, table: Tensor) -> Tensor:
         """Every entity's vector, from all its neighbours."""
-        self.modules.eval()
-        nodes, embedded = np.arange(self.schema.num_entities), self.table_rows > 0
-        if self.fanout is None:
-            vectors = self._encode([self.graph] * self.layers, nodes, table)
-        else:
-            samples = (
-                self._sample(part, -1)
-                for part in np.array_split(nodes, -(-len(nodes) // _NODES_AT_ONCE))
-            )
-            vectors = torch.cat(
-                [
-                    self._encode(blocks, inputs, table[inputs] if embedded else table)
-                    for inputs, blocks in samples
-                ]
-            )
-        self.modules.train()
-        return vectors.contiguous()
+        nodes = np.arange(self.schema.num_entities)
+        with evaluating(self.modules):
+            if self.fanout is None:
+                return self._encode([self.graph] * self.layers, nodes, table).contiguous()
+            parts = []
+            for outputs in np.array_split(nodes, -(-len(nodes) // _NODES_AT_ONCE)):
+                inputs, blocks = self._sample(outputs, -1)
+                parts.append(
+                    self._encode(blocks, inputs, table[inputs] if self.table_rows else table)
+                )
+            return torch.cat(parts)
 
 
 def lacks_features(graph: FlatGraph) -> np.ndarray:

@@ -8,7 +8,7 @@ from dglwa._kernels.jit import Plan
 from dglwa._kernels.train.losses import Constants, EachWithAll, EachWithItsOwn, loss_scratch
 from dglwa._kernels.train.pairs import train_batches
 from dglwa._kernels.train.products import SharedProducts
-from dglwa.nn.link_model import row_layouts
+from dglwa.nn.scorers.fusion import row_layouts
 from dglwa.sampling.batch import Batch
 from dglwa.training.gathering import Gathered, recording
 from dglwa.training.trainer import Trainer
@@ -19,14 +19,15 @@ class _Fused:
 
     def __init__(self, trainer: Trainer) -> None:
         options, self.trainer = trainer.options, trainer
+        weighting = trainer.weighting
         self.constants = Constants(
-            *map(np.float32, (options.margin, options.temperature, options.shift))
+            *map(np.float32, (options.margin, options.temperature, weighting.shift))
         )
         self.formulas = {
             "operator": trainer.scorer.operator,
             "comparator": trainer.scorer.comparator.kernel,
-            "loss": trainer.loss.kernel,
-            "link": options.link,
+            "loss": weighting.loss.kernel,
+            "link": weighting.fused_squash(options.sigmoid),
             "pairing": EachWithAll if options.pairing == "all" else EachWithItsOwn,
         }
 
@@ -71,7 +72,7 @@ class FusedProducts(_Fused):
         most = int(np.diff(trainer.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
         plan = Plan(**row_layouts(trainer.scorer), **self.formulas)
-        self.products = SharedProducts(plan, options.batch_size, k, options.nearby + 1)
+        self.products = SharedProducts(plan, options.batch_size, k, trainer.dealer.own)
 
     def __call__(self, batch: Batch) -> float:
         trainer, (ids, uses, relation_uses) = self.trainer, batch.touched()

@@ -1,13 +1,13 @@
 """The ways to lay a batch out for the message function, each the cheapest for some scorers.
 
-A layout names the rows that it needs. From their vectors it gives the scores.
+A layout names the rows that it needs. From their vectors it gives the scores. `NegativeGraph` is
+the definition, and the others broadcast the same message function without building the graph.
 """
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa.nn.link_model import oriented_scores
 from dglwa.nn.scorers.base import Scorer
 from dglwa.sampling.batch import Batch
 
@@ -19,6 +19,16 @@ Scores = tuple[Tensor, Tensor]  # (examples,) of the answers, and (examples, k) 
 def _parted(scores: Tensor) -> Scores:
     pos, neg = scores.split([1, scores.shape[1] - 1], 1)
     return pos.squeeze(1), neg
+
+
+def oriented_scores(
+    scorer: Scorer, anchor: Tensor, r: Tensor, flipped: np.ndarray, answers: Tensor
+) -> Tensor:
+    """The message function on (n, 1, d) and (n, k, d), with the ends swapped in flipped rows."""
+    if not flipped.any():
+        return scorer.score(anchor, r, answers)
+    swap = torch.from_numpy(flipped).to(r.device)[..., None, None]
+    return scorer.score(torch.where(swap, answers, anchor), r, torch.where(swap, anchor, answers))
 
 
 class Queries:
@@ -35,6 +45,12 @@ class Queries:
         anchor, answer, shared, own = rows.split(self.batch.sizes)
         return anchor, answer, shared, own.unflatten(0, self.batch.own.shape)
 
+    def _queries(self, anchor: Tensor, r: Tensor) -> Tensor:
+        """A head query is a tail query by the inverse relation."""
+        if self.flipped.any():
+            r = torch.where(r.new_tensor(self.flipped[:, None]).bool(), self.scorer.inverse(r), r)
+        return self.scorer.query(anchor, r)
+
     def _candidates(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         anchor, answer, shared, own = self._parts(rows)
         return anchor[:, None], torch.cat(
@@ -46,14 +62,36 @@ class Queries:
         return _parted(oriented_scores(self.scorer, anchor, r[:, None], self.flipped, candidates))
 
 
+class NegativeGraph(Queries):
+    """The batch as a DGL graph, with an edge for each triple and each of its negatives.
+
+    Shared negatives that the queries can face as one matrix form a chunked graph of their own.
+    """
+
+    def scores(self, rows: Tensor, r: Tensor) -> Scores:
+        scorer, places = self.scorer, torch.arange(len(rows))[:, None]
+        anchor, candidates = (ids[..., 0] for ids in self._candidates(places))
+        shared = len(self.batch.shared) * (_can_face(scorer, self.batch) and rows.is_cpu)
+        candidates = torch.cat([candidates[:, :1], candidates[:, 1 + shared :]], 1)
+        swap = torch.from_numpy(self.flipped)[:, None]
+        heads, tails = torch.where(swap, candidates, anchor), torch.where(swap, anchor, candidates)
+        on_edges = r.repeat_interleave(candidates.shape[1], 0, output_size=candidates.numel())
+        scores = scorer.score_edges(rows, rows, heads.flatten(), tails.flatten(), on_edges)
+        pos, neg = _parted(scores.view(candidates.shape))
+        if shared:
+            vectors, _, keys, _ = self._parts(rows)
+            neg = torch.cat(
+                [scorer.comparator.chunk_scores(self._queries(vectors, r), keys), neg], 1
+            )
+        return pos, neg
+
+
 class Facing(Queries):
-    """A head query is a tail query by the inverse relation, so shared keys form one matrix."""
+    """Each query is computed once, and shared keys form one matrix."""
 
     def scores(self, rows: Tensor, r: Tensor) -> Scores:
         scorer, (anchor, answer, shared, own) = self.scorer, self._parts(rows)
-        if self.flipped.any():
-            r = torch.where(r.new_tensor(self.flipped[:, None]).bool(), scorer.inverse(r), r)
-        query = scorer.query(anchor, r)
+        query = self._queries(anchor, r)
         neg = [scorer.comparator.matrix(query, shared)] if len(shared) else []
         neg += [scorer.comparator(query[:, None], own)] if own.numel() else []
         return scorer.comparator(query, answer), torch.cat(neg, 1) if neg[1:] else neg[0]
@@ -96,10 +134,18 @@ class Runs(Queries):
         return _parted(scores.flatten(0, 1).index_select(0, place))
 
 
-def lay_out(scorer: Scorer, batch: Batch) -> Queries:
-    asks_heads = batch.examples.flipped.any()
+def _can_face(scorer: Scorer, batch: Batch) -> bool:
+    """Whether every example is a query vector against plain entity vectors."""
+    has_plain_keys = not (scorer.has_key or scorer.has_message)
+    return has_plain_keys and (scorer.has_inverse or not batch.examples.flipped.any())
+
+
+def lay_out(scorer: Scorer, batch: Batch, shortcuts: bool) -> Queries:
+    if scorer.has_message or not shortcuts:
+        return NegativeGraph(scorer, batch)
     if scorer.is_wide:
         return Runs(scorer, batch)
-    if not (scorer.has_key or scorer.has_message) and (scorer.has_inverse or not asks_heads):
+    if _can_face(scorer, batch):
         return Facing(scorer, batch)
-    return Edges(scorer, batch) if asks_heads and not len(batch.shared) else Queries(scorer, batch)
+    swaps_ids = batch.examples.flipped.any() and not len(batch.shared)
+    return Edges(scorer, batch) if swaps_ids else Queries(scorer, batch)

@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from dglwa._kernels.switch import use_kernels
 from dglwa._kernels.threads import thread_count
 from dglwa.errors import InputError
 from dglwa.files import FileHeld
 from dglwa.progress import counted, log, progress
 from dglwa.sampling.batch import Batch
-from dglwa.sampling.dealer import Sampler
+from dglwa.training.callbacks import Callback
 from dglwa.training.steps import choose_stepper
 from dglwa.training.trainer import Trainer
 
@@ -42,82 +43,95 @@ class State:
 
 def train(
     trainer: Trainer,
-    sampler: Sampler,
     state: State,
     validate: Validate | None = None,
     save: Callable[[], None] = lambda: None,
-    on_validation: Callable[[dict[str, Any]], None] = lambda row: None,
+    callbacks: Sequence[Callback] = (),
 ) -> int:
     """Train on from `state`. Leaves the trainer at its best epoch, and returns which."""
-    options, stepper = trainer.options, choose_stepper(trainer)
-    log.info(
-        "Training for up to %s, by %s on %s.",
-        counted(options.epochs, "epoch"),
-        stepper.name,
-        trainer.device,
-    )
+    with use_kernels(trainer.uses_kernels):
+        for callback in callbacks:
+            callback.on_train_begin(trainer)
+        with _deferred_signals() as signals:
+            _take_steps(trainer, state, validate, save, callbacks, signals)
+            _try_to_save(trainer, save)
+            if trainer.group.any(bool(signals))[0]:
+                raise KeyboardInterrupt
+        best_epoch = _keep_best(trainer, state, validate)
+        trainer.modules.eval()
+        for callback in callbacks:
+            callback.on_train_end(trainer)
+        return best_epoch
+
+
+def _take_steps(
+    trainer: Trainer,
+    state: State,
+    validate: Validate | None,
+    save: Callable[[], None],
+    callbacks: Sequence[Callback],
+    signals: list[int],
+) -> None:
+    """Until the epochs or the patience run out, or a callback or a signal says to stop."""
+    options, stepper, blocks = trainer.options, choose_stepper(trainer), trainer.dealer.blocks
+    epochs = counted(options.epochs, "epoch")
+    log.info("Training for up to %s, by %s on %s.", epochs, stepper.name, trainer.device)
+    if 0 < options.patience <= state.misses:
+        return
     saved = clock = time.monotonic()
     note = ""
-
-    def tired() -> bool:
-        return 0 < options.patience <= state.misses
-
-    def checkpoint() -> None:
-        try:
-            save()
-        except FileHeld as error:
-            if trainer.group.size > 1:  # the other ranks are waiting for this one to write
-                raise
-            log.warning("This checkpoint is skipped. %s", error)
-
-    with (
-        _deferred_signals() as signals,
-        progress("Training", options.epochs, state.epoch - 1) as show,
-    ):
-        for batches in _blocks(sampler, state, options.epochs) if not tired() else []:
-            trainer.enter(state.epoch)
+    with progress("Training", options.epochs, state.epoch - 1) as show:
+        for batches in _blocks(trainer, state):
+            trainer.set_epoch(state.epoch)
             state.loss += sum(map(stepper, trainer.group.in_step(batches)))
             state.block += 1
-            if state.block == sampler.blocks:
-                row = _finish_epoch(trainer, sampler, state)
-                if validate and row["epoch"] % options.validate_every == 0:
-                    _judge(trainer, state, row, validate(trainer))
-                    note = f"validation WaMRR {row['wa_mrr']:.4f}"
-                    on_validation(row)
+            wishes: list[bool | None] = [bool(signals)]
+            if state.block == blocks:
+                record = _finish_epoch(trainer, state)
+                if validate and record["epoch"] % options.validate_every == 0:
+                    _judge(trainer, state, record, validate(trainer))
+                    note = f"validation WaMRR {record['wa_mrr']:.4f}"
+                wishes += [c.on_epoch_end(trainer, dict(record)) for c in callbacks]
             now = time.monotonic()
             state.seconds, clock = state.seconds + now - clock, now
             show(
-                state.epoch - 1 + state.block / sampler.blocks,
+                state.epoch - 1 + state.block / blocks,
                 f"epoch {min(state.epoch, options.epochs)}  {note}",
             )
-            stop, due = trainer.group.any(bool(signals), now - saved >= options.checkpoint_seconds)
-            if stop or tired():
-                break
-            if due:
-                checkpoint()
+            stop, is_due = trainer.group.any(any(wishes), now - saved >= options.checkpoint_seconds)
+            if stop or 0 < options.patience <= state.misses:
+                return
+            if is_due:
+                _try_to_save(trainer, save)
                 # A large table must not spend its time being saved.
                 pause = 10 * (time.monotonic() - now) if options.checkpoint_seconds else 0
                 saved = time.monotonic() + pause
-        checkpoint()
-        if trainer.group.any(bool(signals))[0]:
-            raise KeyboardInterrupt
-    return _keep_best(trainer, state, validate)
 
 
-def _blocks(sampler: Sampler, state: State, epochs: int) -> Iterator[list[Batch]]:
+def _try_to_save(trainer: Trainer, save: Callable[[], None]) -> None:
+    try:
+        save()
+    except FileHeld as error:
+        if trainer.group.size > 1:  # the other ranks are waiting for this one to write
+            raise
+        log.warning("This checkpoint is skipped. %s", error)
+
+
+def _blocks(trainer: Trainer, state: State) -> Iterator[list[Batch]]:
     """Each block is dealt on another thread, if one is allowed, while the one before it trains."""
-    places = range((state.epoch - 1) * sampler.blocks + state.block, epochs * sampler.blocks)
+    blocks = trainer.dealer.blocks
+    places = range((state.epoch - 1) * blocks + state.block, trainer.options.epochs * blocks)
 
     def deal(place: int) -> list[Batch]:
-        return sampler.block(place // sampler.blocks + 1, place % sampler.blocks)
+        return trainer.batches(place // blocks + 1, place % blocks)
 
     if thread_count() == 1:
         yield from map(deal, places)
         return
-    with ThreadPoolExecutor(1) as dealer:
+    with ThreadPoolExecutor(1) as other_thread:
         ready = None
         for place in places:
-            coming = dealer.submit(deal, place)
+            coming = other_thread.submit(deal, place)
             if ready:
                 yield ready.result()
             ready = coming
@@ -125,11 +139,11 @@ def _blocks(sampler: Sampler, state: State, epochs: int) -> Iterator[list[Batch]
             yield ready.result()
 
 
-def _finish_epoch(trainer: Trainer, sampler: Sampler, state: State) -> dict[str, Any]:
+def _finish_epoch(trainer: Trainer, state: State) -> dict[str, Any]:
     loss, relations = trainer.group.sum(
         np.array([state.loss, trainer.relations.values.cpu().numpy().sum()])
     )
-    row = {"epoch": state.epoch, "loss": float(loss / sampler.size / trainer.group.size)}
+    row = {"epoch": state.epoch, "loss": float(loss / trainer.dealer.size / trainer.group.size)}
     if not math.isfinite(loss + relations):
         raise InputError(
             f"Training diverged in epoch {state.epoch}: its values are not finite. Lower the "

@@ -4,11 +4,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from dglwa.nn.losses.base import Objective
+from dglwa.nn.losses.base import LossOptions
+from dglwa.nn.weighting.focuse import FocusEOptions
+from dglwa.nn.weighting.waext import WaExtOptions
 from dglwa.settings import setting
 
 
-class TrainingOptions(Objective):
+class TrainingOptions(FocusEOptions, WaExtOptions, LossOptions):
     model: str = setting("complex", "transe, transh, transr, distmult, complex, hole or rotate.")
     model_options: dict[str, Any] = setting({}, "`p` for TransE and TransR; `squared` for TransH.")
     dim: int = setting(128, "The dimension, in complex numbers for ComplEx and RotatE.", ge=1)
@@ -23,6 +25,26 @@ class TrainingOptions(Objective):
     layers: int = setting(1, "Of the encoder.", ge=1)
     fanout: int | None = setting(
         None, "Sample this many neighbours in each layer. By default the whole graph is used.", ge=1
+    )
+
+    weighting: str = setting(
+        "sample", "sample, waext, rw, focuse or none, which it is if the graph has no weights."
+    )
+    weighting_options: dict[str, Any] = setting({}, "For a weighting scheme of your own.")
+    loss: str = setting(
+        "softmax", "margin, softplus, softmax, adversarial, logistic or rectified (UKGE's two)."
+    )
+    penalty: Literal["none", "n3", "l2", "norm", "length"] = setting("none", "On entities.")
+    penalty_weight: float = setting(0.0, "Its strength.", ge=0)
+    relation_penalty: Literal["none", "n3", "l2", "norm", "orthogonal"] = setting(
+        "none", "By default as `penalty`."
+    )
+    relation_penalty_weight: float = setting(0.0, "By default as `penalty_weight`.", ge=0)
+    constraint: Literal["none", "unit", "ball"] = setting(
+        "none", "After each step, entities get unit length, or at most that."
+    )
+    relation_constraint: Literal["none", "unit", "ball", "normal"] = setting(
+        "none", "Likewise; `normal` is for TransH's normals."
     )
 
     negatives: Annotated[int, Field(ge=1)] | Literal["all"] = setting(
@@ -60,5 +82,5 @@ class TrainingOptions(Objective):
     seed: int = setting(0, "Fixes the start and the negatives.", ge=0, lt=2**32)
     device: str = setting("auto", "`cpu`, `cuda`, `cuda:1`; `auto` takes a GPU if there is one.")
     fused: bool = setting(
-        True, "Use the kernels where they apply. Otherwise autograd computes the same."
+        True, "Use the kernels where they apply. Otherwise DGL's graphs compute the same."
     )

@@ -3,9 +3,11 @@
 from typing import Protocol
 
 from dglwa._kernels.scorers import comparators
-from dglwa.nn.link_model import has_kernel
+from dglwa._kernels.switch import kernels_enabled
 from dglwa.nn.losses.base import LOSSES
 from dglwa.nn.scorers.base import Scorer
+from dglwa.nn.scorers.fusion import has_kernel
+from dglwa.nn.weighting.base import WEIGHTINGS
 from dglwa.sampling.batch import Batch
 from dglwa.training.autograd import Autograd
 from dglwa.training.fused import FusedPairs, FusedProducts
@@ -21,7 +23,9 @@ class Stepper(Protocol):
 
 
 def stepper_kind(options: TrainingOptions, scorer: Scorer, holds_every_vector: bool) -> type:
-    if options.fused and has_kernel(scorer) and LOSSES[options.loss].kernel:
+    squash = WEIGHTINGS[options.weighting].fused_squash(options.sigmoid)
+    has_kernels = has_kernel(scorer) and LOSSES[options.loss].kernel and squash
+    if options.fused and kernels_enabled() and has_kernels:
         if options.shared and scorer.comparator.kernel is comparators.Dot and not scorer.has_key:
             return FusedProducts
         if holds_every_vector:

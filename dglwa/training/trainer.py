@@ -1,61 +1,27 @@
-"""Everything that training changes: tables, modules and optimiser state."""
+"""Everything that training holds: its parts, the tables and their optimiser state."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dglwa.errors import InputError
-from dglwa.graph.schema import Schema
+from dglwa._kernels.switch import kernels_enabled
 from dglwa.graph.triples import FlatGraph
-from dglwa.nn.encoders.base import ENCODERS
-from dglwa.nn.link_model import Model, row_layouts
-from dglwa.nn.losses.base import LOSSES, Loss
-from dglwa.nn.scorers.base import SCORERS, Scorer
+from dglwa.nn.link_model import LinkModel
+from dglwa.nn.losses.base import Loss
+from dglwa.nn.scorers.base import Scorer
+from dglwa.nn.scorers.fusion import row_layouts
+from dglwa.sampling.batch import Batch
+from dglwa.sampling.dealer import Dealer
 from dglwa.training.encoding import Encoding, lacks_features
 from dglwa.training.group import SINGLE_PROCESS, Group
 from dglwa.training.optimizers import OPTIMIZERS
 from dglwa.training.options import TrainingOptions
+from dglwa.training.parts import build_modules, build_sampler, build_weighting, resolve_device
 from dglwa.training.penalties import COMPLEX_PENALTIES, CONSTRAINTS, PENALTIES
 from dglwa.training.table import Gradients, Table, zeros
-
-
-def resolve_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    kind, _, index = name.partition(":")
-    if name != "cpu" and (kind != "cuda" or not (index or "0").isdigit()):
-        raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda or cuda:N.")
-    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
-        raise InputError(f"Torch finds no GPU for device {name!r}. Use --device cpu.")
-    return (
-        torch.device("cuda", torch.cuda.current_device()) if name == "cuda" else torch.device(name)
-    )
-
-
-def build_scorer(schema: Schema, options: TrainingOptions) -> Scorer:
-    rows = schema.num_relations * (2 if options.reciprocal else 1)
-    return SCORERS.build(options.model, rows, options.dim, **options.model_options)
-
-
-def build_modules(
-    graph: FlatGraph, options: TrainingOptions, encoder: nn.Module | None = None
-) -> nn.ModuleDict:
-    scorer = build_scorer(graph.schema, options)
-    if options.init_scale:
-        scorer.start_small(options.init_scale)
-    modules = nn.ModuleDict({"scorer": scorer, "loss": LOSSES[options.loss](options)})
-    if options.encoder:
-        sizes = (scorer.in_feats, 2 * graph.schema.num_relations, options.layers)
-        modules["encoder"] = (
-            ENCODERS.build(options.encoder, *sizes, **options.encoder_options)
-            if encoder is None
-            else encoder
-        )
-        if graph.features is not None:
-            modules["inputs"] = nn.Linear(graph.features.shape[1], scorer.in_feats)
-    return modules
 
 
 class Trainer:
@@ -70,22 +36,23 @@ class Trainer:
     ) -> None:
         self.schema, self.options, self.group, self.step = graph.schema, options, group, 0
         self.device, self.optimizer = resolve_device(options.device), OPTIMIZERS[options.optimizer]
+        self.uses_kernels = options.fused and kernels_enabled()
+        sampler, share = build_sampler(options), (group.rank, group.size)
+        self.dealer = Dealer(
+            graph, sampler, options.batch_size, options.seed, options.reciprocal, share
+        )
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(options.seed)
-            self.modules = build_modules(graph, options, encoder).to(self.device)
-            self.scorer, self.loss = (
-                cast(Scorer, self.modules["scorer"]),
-                cast(Loss, self.modules["loss"]),
-            )
+            self.modules = build_modules(graph, options, encoder).to(self.device).train()
+            self.scorer = cast(Scorer, self.modules["scorer"])
             torch.default_generator.manual_seed(options.seed + 0x9E3779B9 * (1 + group.rank))
-            count = (
-                0
-                if "inputs" in self.modules and not lacks_features(graph).any()
-                else len(range(group.rank, self.schema.num_entities, group.size))
-            )
-            entities = self._new_entities(count).to(self.device)
+            entities = self._new_entities(graph).to(self.device)
+        self.weighting = build_weighting(
+            cast(Loss, self.modules["loss"]), options, graph.train.weight
+        )
+
         self.encoding, penalty = None, options.penalty
-        if options.encoder:
+        if options.encoder:  # the penalty then falls on its outputs
             self.encoding = Encoding(graph, self.modules, options, self._penalty("entity", penalty))
             penalty = "none"
         self.entities = self._table(
@@ -107,7 +74,18 @@ class Trainer:
             if parameter is not self.scorer.relation
         }
 
-    def _new_entities(self, count: int) -> Tensor:
+    def batches(self, epoch: int, block: int) -> list[Batch]:
+        """One block of an epoch. Here each triple's weight becomes the factors of its loss."""
+        return [
+            replace(batch, coefficients=self.weighting.factors(batch.weight, epoch))
+            for batch in self.dealer.block(epoch, block)
+        ]
+
+    def _new_entities(self, graph: FlatGraph) -> Tensor:
+        """This rank's rows of the table. It has none if features stand for every entity."""
+        count = len(range(self.group.rank, self.schema.num_entities, self.group.size))
+        if "inputs" in self.modules and not lacks_features(graph).any():
+            count = 0
         table = zeros(count, self.scorer.in_feats, torch.device("cpu"))
         if self.options.init_scale:
             return table.normal_(std=self.options.init_scale)
@@ -130,10 +108,10 @@ class Trainer:
             kind,
             strength,
             CONSTRAINTS[constraint],
-            layout if self.options.fused else None,
+            layout if self.uses_kernels else None,
         )
 
-    def enter(self, epoch: int) -> None:
+    def set_epoch(self, epoch: int) -> None:
         """Set the learning rate for this epoch."""
         span = self.options.decay_epochs
         rate = self.options.learning_rate * 0.2 ** (min(1, (epoch - 1) / span) if span else 0)
@@ -173,9 +151,17 @@ class Trainer:
             for i, moment in enumerate(table.optimizer_state())
         }
 
-    def model(self) -> Model:
-        """With several ranks, its entities are only this one's share."""
+    def release(self) -> None:
+        """Free what only further steps would need."""
+        del self.dealer
+        self.entities.moments.clear()
+        self.relations.moments.clear()
+
+    def model(self) -> LinkModel:
+        """The model as it stands, which shares its parameters with training. For one rank only."""
         table = self.entities.values
-        return Model(
+        model = LinkModel(
             self.schema, self.scorer, self.encoding.everything(table) if self.encoding else table
         )
+        model.fused = self.uses_kernels
+        return model

@@ -78,6 +78,11 @@ class Scaling:
         weight[logistic] = np.exp(np.log(share / (1 - share)) * span[logistic] + offset[logistic])
         return weight
 
+    def take(self, relations: np.ndarray) -> "Scaling":
+        return Scaling(
+            self.curve[relations], self.offset[relations], self.span[relations], self.ceiling
+        )
+
     def describe(self, relations: list[str], most: int = 3) -> str:
         """What happens to the weights, for a notice."""
         changed = np.flatnonzero((self.curve != LINEAR) | (self.offset != 0) | (self.span != 1))

@@ -9,7 +9,7 @@ from dglwa._kernels.jit import kernel
 ABREAST = 64  # rows that descend a tree together, so that their loads overlap
 
 
-class Forest(NamedTuple):
+class Nodes(NamedTuple):
     """Nodes of all trees. A leaf is its own child, so every row takes the tree's depth in steps."""
 
     roots: np.ndarray
@@ -22,7 +22,7 @@ class Forest(NamedTuple):
 
 @kernel
 def add_forest(
-    forest: Forest, features: np.ndarray, out: np.ndarray, nodes: np.ndarray, part: int, parts: int
+    forest: Nodes, features: np.ndarray, out: np.ndarray, nodes: np.ndarray, part: int, parts: int
 ) -> None:
     """`features` is (features, rows), and `nodes` is scratch of shape (parts, ABREAST)."""
     at, end = nodes[part], len(out) * (part + 1) // parts

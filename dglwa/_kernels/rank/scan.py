@@ -188,17 +188,17 @@ class Scanner:
         spread(work, most=len(padded) // ROWS)
 
     def count(
-        self, queries: Any, answers: np.ndarray, lift: np.ndarray, known: Lists, bonus: Lists
+        self, queries: Any, answers: np.ndarray, own_bonus: np.ndarray, known: Lists, bonus: Lists
     ) -> np.ndarray:
         """For each query: the candidates above its answer, those level with it, and the same
-        among the known. `lift` is the answer's own bonus.
+        among the known. `own_bonus` is the answer's.
         """
         queries, own = np.asarray(queries), np.empty(len(queries), np.float32)
         block, counts = aligned_zeros(ROWS, STRIDE), np.zeros((len(queries), 4), np.int64)
         _own_scores(
             self._plan(Counter), self._interleave(queries), self.panels, answers, own, block
         )
-        self._run(Counter, queries, known, bonus, (own + lift, counts))
+        self._run(Counter, queries, known, bonus, (own + own_bonus, counts))
         return counts
 
     def best(

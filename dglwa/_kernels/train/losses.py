@@ -29,7 +29,7 @@ class Coefficients(NamedTuple):
 class Constants(NamedTuple):
     margin: f32
     temperature: f32
-    shift: f32  # inside FocusE's softplus
+    shift: f32  # added to each score
 
 
 @intrinsic
@@ -189,7 +189,7 @@ class Scaled:
     @staticmethod
     @reordered
     def forward(score: Any, factor: Any, shift: Any) -> tuple[Any, Any]:
-        return score * factor, factor
+        return (score + shift) * factor, factor
 
 
 class Softened:

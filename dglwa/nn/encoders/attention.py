@@ -7,7 +7,22 @@ from dglwa.nn.encoders.segments import edge_softmax, ends, relational_sum
 
 
 class WeightedAttentionConv(nn.Module):
-    """Sums h_u * r by attention that is proportional to w exp(a(h_u, r, h_v))."""
+    """Sums h_u * r by attention that is proportional to w exp(a(h_u, r, h_v)).
+
+    Parameters
+    ----------
+    in_feats, out_feats : int
+        The widths of the input and the output.
+    num_rels : int
+        The number of directed relations.
+
+    Examples
+    --------
+    >>> flat = dgl.to_homogeneous(g)
+    >>> conv = dglwa.nn.WeightedAttentionConv(8, 16, 2 * len(g.etypes))
+    >>> feat, weight = torch.randn(flat.num_nodes(), 8), torch.ones(flat.num_edges())
+    >>> h = conv(flat, feat, flat.edata[dgl.ETYPE], weight)
+    """
 
     def __init__(self, in_feats: int, out_feats: int, num_rels: int) -> None:
         super().__init__()
@@ -30,5 +45,17 @@ class WeightedAttentionConv(nn.Module):
 
 
 class Attention(Encoder):
+    """A stack of `WeightedAttentionConv` layers.
+
+    Parameters
+    ----------
+    in_feats, num_rels, num_layers, dropout
+        See `Encoder`.
+
+    Examples
+    --------
+    >>> run = dglwa.fit(g, encoder=dglwa.nn.Attention, dim=10, epochs=1)
+    """
+
     def layer(self, in_feats: int, num_rels: int) -> nn.Module:
         return WeightedAttentionConv(in_feats, in_feats, num_rels)

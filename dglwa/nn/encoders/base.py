@@ -16,6 +16,25 @@ class Encoder(nn.Module):
 
     A subclass gives `layer`. Its graphs have one node and edge type, each triple in both
     directions, `edata[dgl.ETYPE]` below `num_rels`, and `edata["weight"]` with mean 1.
+
+    Parameters
+    ----------
+    in_feats : int
+        The width of the features.
+    num_rels : int
+        The number of directed relations.
+    num_layers : int
+        Each after the first adds to its input.
+    dropout : float
+        On each layer's output.
+    options
+        They go to `layer`.
+
+    Examples
+    --------
+    >>> class Wide(dglwa.nn.Encoder):
+    ...     def layer(self, in_feats, num_rels):
+    ...         return dglwa.nn.RGCNConv(in_feats, in_feats, num_rels, num_bases=8)
     """
 
     def __init_subclass__(cls) -> None:

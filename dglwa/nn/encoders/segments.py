@@ -16,6 +16,7 @@ from torch import Tensor
 
 from dglwa._kernels.jit import Plan
 from dglwa._kernels.row import MAX_WIDTH
+from dglwa._kernels.switch import kernels_enabled
 from dglwa._kernels.train.messages import add_products, factor_grads
 
 
@@ -64,7 +65,8 @@ def relational_sum(
 ) -> Tensor:
     """`weighted_sum` of `relation[etypes] * factor`, fused on the CPU. It broadcasts too."""
     if (
-        runs_in_dgl(g, feat)
+        kernels_enabled()
+        and runs_in_dgl(g, feat)
         and feat.is_cpu
         and feat.dtype == torch.float32
         and feat.shape[1] <= MAX_WIDTH

@@ -5,8 +5,18 @@ from dglwa._kernels.train import losses as fused
 from dglwa.nn.losses.base import Loss
 
 
-class Softmax(Loss):
-    """The cross-entropy of the positive among its negatives."""
+class SoftmaxLoss(Loss, name="softmax"):
+    """The cross-entropy of the positive among its negatives.
+
+    Parameters
+    ----------
+    options, settings
+        See `Loss`.
+
+    Examples
+    --------
+    >>> loss = dglwa.nn.SampleWeight(dglwa.nn.SoftmaxLoss())
+    """
 
     kernel = fused.Softmax
 

@@ -4,17 +4,31 @@ import torch
 from torch import Tensor, nn
 
 from dglwa._kernels.train.losses import MASKED
-from dglwa.nn.losses.base import Loss, Objective
+from dglwa.nn.losses.base import Loss, LossOptions
 
 
-class Logistic(Loss):
-    """UKGE: the squared error of sigmoid(a f + b) from the weight, or from 0 for negatives."""
+class LogisticLoss(Loss, name="logistic"):
+    """UKGE: the squared error of sigmoid(a f + b) from the weight, or from 0 for negatives.
+
+    a and b are parameters (Chen et al. 2019). `estimate` turns scores into weights.
+
+    Parameters
+    ----------
+    options, settings
+        See `Loss`.
+
+    Examples
+    --------
+    >>> loss = dglwa.nn.Unweighted(dglwa.nn.LogisticLoss())
+    """
 
     fits_weights = True
     defaults: ClassVar[dict[str, Any]] = {"weighting": "none"}
+    distance_defaults: ClassVar[dict[str, Any]] = {"optimizer": "adam"}
+    penalty_scale = 0.2  # a sigmoid flattens the gradient that the penalty pulls against
 
-    def __init__(self, options: Objective) -> None:
-        super().__init__(options)
+    def __init__(self, options: LossOptions | None = None, **settings: Any) -> None:
+        super().__init__(options, **settings)
         self.line = nn.Parameter(torch.tensor([1.0, 0.0]))
 
     def estimate(self, scores: Tensor) -> Tensor:
@@ -25,8 +39,20 @@ class Logistic(Loss):
         return (self.estimate(pos) - weight).square() + false.square().mean(1)
 
 
-class Rectified(Logistic):
-    """UKGE with a f + b bounded to 0..1."""
+class RectifiedLoss(LogisticLoss, name="rectified"):
+    """UKGE with a f + b bounded to 0..1, in place of its sigmoid.
+
+    Parameters
+    ----------
+    options, settings
+        See `Loss`.
+
+    Examples
+    --------
+    >>> loss = dglwa.nn.Unweighted(dglwa.nn.RectifiedLoss())
+    """
+
+    penalty_scale = 0.4
 
     def estimate(self, scores: Tensor) -> Tensor:
         linear = self.line[0] * scores + self.line[1]

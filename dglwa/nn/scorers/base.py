@@ -9,18 +9,24 @@ from dgl.udf import EdgeBatch
 from torch import Tensor, nn
 
 from dglwa._kernels.row import MAX_WIDTH
-from dglwa.errors import choose
+from dglwa.errors import InputError, choose
+from dglwa.graph.edge_graphs import read_relations
+from dglwa.graph.edges import EdgeValues, by_edge_type
+from dglwa.graph.schema import Schema
 from dglwa.nn.scorers.comparators import L1, L2, Comparator, Dot
 from dglwa.registry import Registry
 
 SCORERS: Registry["Scorer"] = Registry("model")
+
+_FLOATS_AT_ONCE = 1 << 24  # of relations, copied onto edges
 
 
 class Scorer(nn.Module):
     """Scores edges from the features of their ends.
 
     A subclass gives `query`, and perhaps `key`, `inverse` and `comparator`. They must broadcast
-    over leading axes. Training, ranking and prediction are derived from them.
+    over leading axes. Training, ranking and prediction are derived from them. A formula that does
+    not fit that shape overrides `message`, and then runs on negative graphs throughout.
 
     Parameters
     ----------
@@ -41,6 +47,8 @@ class Scorer(nn.Module):
     operator: ClassVar[type | None] = None  # the fused form of `query` and `key`, if there is one
     widest_fused: ClassVar[int] = MAX_WIDTH  # floats in a relation
     defaults: ClassVar[dict[str, Any]] = {}  # training settings that suit this scorer
+    penalty_scale: ClassVar[float] = 1.0  # multiplies N3's default strength, except under softmax
+    schema: Schema | None = None  # of the graph that a `LinkModel` has bound it to
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -114,7 +122,29 @@ class Scorer(nn.Module):
         """The message function on gathered rows, on any device."""
         return self.message(EdgeBatch(None, None, None, {"h": h}, {"r": r}, {"h": t}))["score"]
 
-    def forward(self, g: dgl.DGLGraph, feat: Any, etypes: Tensor | None = None) -> Any:
+    def score_edges(self, h: Tensor, t: Tensor, u: Tensor, v: Tensor, r: Tensor) -> Tensor:
+        """`apply_edges` on the edges from rows `u` of `h` to rows `v` of `t`, which carry `r`."""
+        if h.device != u.device:  # a DGL built without CUDA keeps the structure on the CPU
+            return self.score(h[u], r, t[v])
+        if not len(u):
+            return r.sum(-1)
+        graph = dgl.heterograph(
+            {("head", "edge", "tail"): (u, v)}, {"head": len(h), "tail": len(t)}
+        )
+        graph.srcdata["h"], graph.dstdata["h"], graph.edata["r"] = h, t, r
+        graph.apply_edges(self.message)
+        return graph.edata["score"]
+
+    def score_relations(self, h: Tensor, t: Tensor, u: Tensor, v: Tensor, rows: Tensor) -> Tensor:
+        """`score_edges`, given each edge's row of `relation`, and a bounded number at a time."""
+        step = max(1, _FLOATS_AT_ONCE // self.relation.shape[1])
+        parts = zip(u.split(step), v.split(step), rows.to(h.device).split(step), strict=True)
+        scores = []
+        for heads, tails, own in parts:
+            scores.append(self.score_edges(h, t, heads, tails, self.relation.index_select(0, own)))
+        return torch.cat(scores)
+
+    def forward(self, g: dgl.DGLGraph, feat: Any, etypes: Tensor | None = None) -> EdgeValues:
         """Score every edge of a graph or block.
 
         Parameters
@@ -123,7 +153,8 @@ class Scorer(nn.Module):
             Node features: a tensor, a dict by node type, or a (source, destination) pair of those.
         etypes
             The relation of each edge of a graph with one edge type. By default that is
-            `edata[dgl.ETYPE]` if present, and otherwise the edge type's place in the graph.
+            `edata[dgl.ETYPE]` or `edata["etype"]`, and otherwise the edge type's place in the
+            graph. A trained scorer finds its relations by name.
 
         Returns
         -------
@@ -131,26 +162,19 @@ class Scorer(nn.Module):
         """
         types = g.canonical_etypes
         ends = [g.edges(etype=edge_type) for edge_type in types]
-        sizes = [len(u) for u, _ in ends]
-        if etypes is None and len(types) == 1:
-            etypes = g.edata.get(dgl.ETYPE)
-        if etypes is None:
-            etypes = torch.repeat_interleave(torch.tensor(sizes))
+        rows = read_relations(g, self.schema) if etypes is None else etypes.long()
+        if len(rows) and not 0 <= rows.min() <= rows.max() < self.num_rels:
+            raise InputError(
+                f"The scorer has {self.num_rels} relations, and the edges have numbers from "
+                f"{rows.min()} to {rows.max()}."
+            )
         if g.is_block and isinstance(feat, Tensor):
             feat = feat, feat  # a block's destinations are its first sources
         # A user function runs on one edge type at a time, so all are flattened into one.
         sources, destinations = dgl.utils.expand_as_pair(feat, g)
         h, u = _stack(sources, [t[0] for t in types], [u for u, _ in ends])
         t, v = _stack(destinations, [t[2] for t in types], [v for _, v in ends])
-        r = self.relation[etypes.long()]
-        if h.device == g.device:
-            flat = dgl.heterograph({("u", "e", "v"): (u, v)}, {"u": len(h), "v": len(t)})
-            flat.srcdata["h"], flat.dstdata["h"], flat.edata["r"] = h, t, r
-            flat.apply_edges(self.message)
-            scores = flat.edata["score"]
-        else:  # a DGL built without CUDA keeps the structure on the CPU
-            scores = self.score(h[u], r, t[v])
-        return scores if len(types) == 1 else dict(zip(types, scores.split(sizes), strict=True))
+        return by_edge_type(g, self.score_relations(h, t, u, v, rows))
 
 
 def _stack(feat: Any, node_types: list[str], ids: list[Tensor]) -> tuple[Tensor, Tensor]:

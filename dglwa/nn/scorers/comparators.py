@@ -2,14 +2,25 @@
 
 from typing import ClassVar
 
+import dgl
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dglwa._kernels.scorers import comparators as fused
 
+_FLOATS_AT_ONCE = 1 << 20
+_QUERIES_IN_CHUNK = 1024
+
 
 class Comparator:
-    """A symmetric function of two vectors, reduced over the last axis."""
+    """A symmetric function of two vectors, reduced over the last axis. It takes no parameters.
+
+    Examples
+    --------
+    >>> class Cosine(dglwa.nn.Comparator):
+    ...     def __call__(self, query, key):
+    ...         return torch.cosine_similarity(query, key, dim=-1)
+    """
 
     kernel: ClassVar[type | None] = None
 
@@ -22,22 +33,51 @@ class Comparator:
         raise NotImplementedError
 
     def matrix(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Every query (n, d) against every key (m, d), as (n, m)."""
-        step = max(1, (1 << 24) // max(1, queries.numel()))
-        return torch.cat([self(queries[:, None], part[None]) for part in keys.split(step)], 1)
+        """Every query (..., n, d) against every key (..., m, d), as (..., n, m)."""
+        step = max(1, _FLOATS_AT_ONCE // max(1, queries.numel()))
+        parts = [self(queries.unsqueeze(-2), part.unsqueeze(-3)) for part in keys.split(step, -2)]
+        return torch.cat(parts, -1)
+
+    def chunk_scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """`matrix` of (n, d) and (m, d), by `apply_edges` on a chunked negative graph.
+
+        A source node holds a chunk of queries, the destination holds the keys, and an edge stands
+        for all the pairs between its ends. An edge for each pair would copy both its vectors.
+        """
+        count, size = len(queries), min(len(queries), _QUERIES_IN_CHUNK)
+        chunks = nn.functional.pad(queries, (0, 0, 0, -count % size)).unflatten(0, (-1, size))
+        sources = torch.arange(len(chunks))
+        graph = dgl.heterograph({("queries", "face", "keys"): (sources, torch.zeros_like(sources))})
+        graph.srcdata["h"], graph.dstdata["h"] = chunks, keys[None]
+        graph.apply_edges(lambda edges: {"score": self.matrix(edges.src["h"], edges.dst["h"])})
+        return graph.edata["score"].flatten(0, 1)[:count]
 
 
 class Dot(Comparator):
+    """sum(query * key).
+
+    Examples
+    --------
+    >>> scores = dglwa.nn.Dot()(torch.ones(5, 4), torch.zeros(5, 4))
+    """
+
     kernel = fused.Dot
 
     def __call__(self, query: Tensor, key: Tensor) -> Tensor:
         return (query * key).sum(-1)
 
     def matrix(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return queries @ keys.T
+        return queries @ keys.mT
 
 
 class L1(Comparator):
+    """Minus the L1 distance.
+
+    Examples
+    --------
+    >>> scores = dglwa.nn.L1()(torch.ones(5, 4), torch.zeros(5, 4))
+    """
+
     kernel = fused.L1
 
     def __call__(self, query: Tensor, key: Tensor) -> Tensor:
@@ -45,6 +85,13 @@ class L1(Comparator):
 
 
 class L2(Comparator):
+    """Minus the Euclidean distance.
+
+    Examples
+    --------
+    >>> scores = dglwa.nn.L2()(torch.ones(5, 4), torch.zeros(5, 4))
+    """
+
     kernel = fused.L2
 
     def __call__(self, query: Tensor, key: Tensor) -> Tensor:
@@ -52,6 +99,13 @@ class L2(Comparator):
 
 
 class SquaredL2(Comparator):
+    """Minus the squared Euclidean distance.
+
+    Examples
+    --------
+    >>> scores = dglwa.nn.SquaredL2()(torch.ones(5, 4), torch.zeros(5, 4))
+    """
+
     kernel = fused.SquaredL2
 
     def __call__(self, query: Tensor, key: Tensor) -> Tensor:
@@ -59,7 +113,12 @@ class SquaredL2(Comparator):
 
 
 class Modulus(Comparator):
-    """Minus the summed moduli of a difference of complex vectors."""
+    """Minus the summed moduli of a difference of complex vectors, real parts first.
+
+    Examples
+    --------
+    >>> scores = dglwa.nn.Modulus()(torch.ones(5, 4), torch.zeros(5, 4))
+    """
 
     kernel = fused.Modulus
 

@@ -6,7 +6,17 @@ from dglwa.nn.scorers.base import Scorer
 
 
 class ComplEx(Scorer):
-    """f = Re sum(h * r * conj(t)) (Trouillon et al. 2016)."""
+    """f = Re sum(h * r * conj(t)) (Trouillon et al. 2016).
+
+    Parameters
+    ----------
+    num_rels, dim : int
+        See `Scorer`.
+
+    Examples
+    --------
+    >>> model = dglwa.nn.LinkModel(g, dglwa.nn.ComplEx(len(g.etypes), 16))
+    """
 
     is_complex = True
     operator = ComplexMultiply

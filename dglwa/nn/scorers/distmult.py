@@ -6,7 +6,17 @@ from dglwa.nn.scorers.base import Scorer
 
 
 class DistMult(Scorer):
-    """f = sum(h * r * t) (Yang et al. 2015)."""
+    """f = sum(h * r * t) (Yang et al. 2015).
+
+    Parameters
+    ----------
+    num_rels, dim : int
+        See `Scorer`.
+
+    Examples
+    --------
+    >>> model = dglwa.nn.LinkModel(g, dglwa.nn.DistMult(len(g.etypes), 16))
+    """
 
     operator = Multiply
 

@@ -9,7 +9,17 @@ from dglwa.nn.scorers.complex import ComplEx
 
 
 class RotatE(ComplEx):
-    """f = -sum |h * r - t|, where each r_k is brought to modulus 1 (Sun et al. 2019)."""
+    """f = -sum |h * r - t|, where each r_k is brought to modulus 1 (Sun et al. 2019).
+
+    Parameters
+    ----------
+    num_rels, dim : int
+        See `Scorer`.
+
+    Examples
+    --------
+    >>> model = dglwa.nn.LinkModel(g, dglwa.nn.RotatE(len(g.etypes), 16))
+    """
 
     comparator = Modulus()
     operator = Rotate

@@ -5,7 +5,19 @@ from dglwa.nn.scorers.base import Scorer, distance
 
 
 class TransE(Scorer):
-    """f = -||h + r - t||_p (Bordes et al. 2013)."""
+    """f = -||h + r - t||_p (Bordes et al. 2013).
+
+    Parameters
+    ----------
+    num_rels, dim : int
+        See `Scorer`.
+    p : int
+        The norm: 1 or 2.
+
+    Examples
+    --------
+    >>> model = dglwa.nn.LinkModel(g, dglwa.nn.TransE(len(g.etypes), 16))
+    """
 
     operator = Add
 

@@ -12,6 +12,17 @@ class TransH(Scorer):
     """f = -||P h + r - P t||_2, where P projects on the relation's hyperplane (Wang et al. 2014).
 
     A relation is its translation, then its normal. The paper has `squared=True`.
+
+    Parameters
+    ----------
+    num_rels, dim : int
+        See `Scorer`.
+    squared : bool
+        Square the distance.
+
+    Examples
+    --------
+    >>> model = dglwa.nn.LinkModel(g, dglwa.nn.TransH(len(g.etypes), 16))
     """
 
     operator = Project

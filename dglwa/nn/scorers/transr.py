@@ -11,6 +11,17 @@ class TransR(Scorer):
     """f = -||h M + r - t M||_p (Lin et al. 2015).
 
     A relation is its translation, then the rows of M, which starts as the identity.
+
+    Parameters
+    ----------
+    num_rels, dim : int
+        See `Scorer`.
+    p : int
+        The norm: 1 or 2.
+
+    Examples
+    --------
+    >>> model = dglwa.nn.LinkModel(g, dglwa.nn.TransR(len(g.etypes), 16))
     """
 
     operator = Transform

@@ -22,13 +22,23 @@ class Activation(Settings):
         base = self.base + (epoch + 3) / (epoch + 2) * (self.activation == "dynamic")
         if base == 0:
             raise InputError("A static activation needs a base above 0.")
-        if float(weights.max(initial=0)) * abs(math.log(base)) > 0.9 * math.log(
-            np.finfo(weights.dtype).max
-        ):
+        largest_exponent = 0.9 * math.log(np.finfo(weights.dtype).max)
+        if float(weights.max(initial=0)) * abs(math.log(base)) > largest_exponent:
             raise InputError(
                 f"{base:g} ** {weights.max():g} is out of range. Use data.scaling = max or log."
             )
         return np.exp(weights * math.log(base))
+
+    def check(self, weights: np.ndarray) -> None:
+        """Refuse a g that ignores these weights, or is 0 for them all."""
+        if self.activation == "static" and self.base == 1:
+            raise InputError(
+                "1 ** w ignores the weights. Choose another base, or --weighting none."
+            )
+        if self.g(np.array([weights.min(), weights.max()])).max() <= 0:
+            raise InputError(
+                "g(w) is 0 for every triple, so nothing would be learnt. Use a static activation."
+            )
 
     def formula(self) -> str:
         base = "e" if self.base == math.e else f"{self.base:g}"

@@ -1,100 +1,152 @@
-"""Reduces every weighting scheme to three factors for each example."""
+"""The base of every weighting scheme, which reduces a weight to three factors."""
 
-from typing import Annotated, Literal
+import inspect
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import Field
+import torch
+from torch import Tensor, nn
 
+from dglwa._kernels.train import losses as fused
 from dglwa._kernels.train.losses import Coefficients
 from dglwa.errors import InputError
-from dglwa.nn.weighting.activation import Activation
-from dglwa.settings import setting
+from dglwa.graph.edges import EdgeValues, end_to_end
+from dglwa.nn.losses.base import Loss
+from dglwa.registry import Registry
+
+WEIGHTINGS: Registry["Weighting"] = Registry("weighting")
 
 
-class Weighting(Activation):
-    weighting: Literal["none", "sample", "waext", "rw", "focuse"] = setting(
-        "sample", "How weights enter the loss. `none` if the graph has none."
-    )
-    negative_weight: Literal["mean", "1-mean", "own"] | Annotated[float, Field(ge=0)] = setting(
-        "own", "WaExt's w': a number, the mean weight, 1 less that, or the positive's own."
-    )
-    beta: float = setting(0.0, "FocusE's beta, or where its fall ends.", ge=0, le=1)
-    beta_epochs: int = setting(0, "The epochs over which beta falls from 1.", ge=0)
-    shift: float = setting(0.0, "Added inside FocusE's softplus. AmpliGraph uses 9.21, ln 9999.")
+class Weighting(nn.Module):
+    """Wraps a loss, so that each triple's weight enters it.
 
-    def coefficients(self, weights: np.ndarray, mean: float, epoch: int) -> Coefficients:
-        """For scaled `weights`, given the training set's mean."""
-        ones = np.ones_like(weights)
-        if self.weighting == "none":
-            return Coefficients(ones, ones, ones)
-        if self.weighting == "focuse":
-            fallen = min(1, (epoch - 1) / self.beta_epochs) if self.beta_epochs else 1
-            beta = 1 - fallen * (1 - self.beta)
-            return Coefficients(
-                beta + (1 - weights) * (1 - beta), beta + weights * (1 - beta), ones
+    A subclass gives `coefficients`, and defining it registers it for `fit`. There, each parameter
+    of its constructor takes the setting of that name, or its entry in `weighting_options`. It then
+    trains through the fused kernels too.
+
+    Parameters
+    ----------
+    loss : Loss
+        It gets the scores once they have been multiplied by their coefficients.
+
+    Examples
+    --------
+    >>> class SquareRoot(dglwa.nn.Weighting):
+    ...     def coefficients(self, weight, epoch):
+    ...         return 1, 1, np.sqrt(weight)
+    >>> run = dglwa.fit(g, weighting=SquareRoot, dim=10, epochs=1)
+    """
+
+    defaults: ClassVar[dict[str, Any]] = {}  # training settings that suit this scheme
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        super().__init_subclass__()
+        WEIGHTINGS.add(cls, name)
+
+    def __init__(self, loss: Loss) -> None:
+        super().__init__()
+        if not isinstance(loss, Loss):
+            raise InputError(f"{type(self).__name__} wraps a loss, such as MarginLoss(1.0).")
+        self.loss, self.epoch, self.shift = loss, 1, loss.options.shift
+
+    def coefficients(self, weight: np.ndarray, epoch: int) -> tuple[Any, Any, Any]:
+        """The factors of a positive's score, of its negatives' scores, and of its loss.
+
+        `weight` holds each positive's scaled weight, and `epoch` counts from 1. Each factor is an
+        array like `weight`, or one number for all.
+        """
+        raise NotImplementedError
+
+    def squash(self, scores: Tensor) -> Tensor:
+        """What the coefficients multiply. A scheme that overrides it trains by autograd."""
+        if self.loss.options.sigmoid:
+            return scores.sigmoid()
+        return scores + self.shift if self.shift else scores
+
+    def check(self, weight: np.ndarray) -> None:
+        """Refuse training weights that this scheme would ignore, or learn nothing from."""
+
+    def describe(self) -> str:
+        """A sentence for the run's notices."""
+        return f"The weights enter the loss by {type(self).__name__}."
+
+    def set_epoch(self, epoch: int) -> None:
+        """In a loop of your own, tell a scheme that changes over time the epoch, from 1."""
+        self.epoch = epoch
+
+    def forward(self, pos: EdgeValues, neg: EdgeValues, weight: EdgeValues) -> Tensor:
+        """The batch's mean loss.
+
+        `pos` has the scores of n edges and `weight` their weights. `neg` has k scores for each in
+        turn, flat or as (n, k). Each may be a dict by edge type, as `edata` is.
+        """
+        pos, neg, weight = (end_to_end(values).flatten() for values in (pos, neg, weight))
+        if len(weight) != len(pos) or not len(pos) or not len(neg) or len(neg) % len(pos):
+            raise InputError(
+                f"Each positive needs one weight and equally many negatives, but there are "
+                f"{len(pos)} positives, {len(weight)} weights and {len(neg)} negatives."
             )
-        g = self.g(weights, epoch)
-        if self.weighting == "sample":
-            return Coefficients(ones, ones, g)
-        if self.negative_weight == "own":
-            return Coefficients(g, g, ones)
-        return Coefficients(
-            g, ones * self.g(np.array([self._w_prime(mean)], np.float32), epoch), ones
+        factors = self.factors(weight.detach().cpu().numpy(), self.epoch)
+        return self.losses(pos, neg.view(len(pos), -1), weight.to(pos), factors).mean()
+
+    def factors(self, weight: np.ndarray, epoch: int) -> Coefficients:
+        """`coefficients`, as the three arrays that the kernels and `losses` take."""
+        given = self.coefficients(weight.astype(np.float32, copy=False), epoch)
+        return Coefficients(*(_for_each(factor, len(weight)) for factor in given))
+
+    def losses(
+        self,
+        pos: Tensor,
+        neg: Tensor,
+        weight: Tensor,
+        factors: Coefficients,
+        offsets: Tensor | None = None,
+    ) -> Tensor:
+        """Each example's loss. `offsets` are added to the negatives' scores once weighted."""
+        of_pos, of_neg, of_loss = (torch.from_numpy(column).to(pos.device) for column in factors)
+        pos, neg = self.squash(pos) * of_pos, self.squash(neg) * of_neg[:, None]
+        return self.loss(pos, neg if offsets is None else neg + offsets, weight) * of_loss
+
+    @classmethod
+    def fused_squash(cls, sigmoid: bool) -> type | None:
+        """The kernels' form of `squash`, if the scheme computes nothing that they do not."""
+        if cls.squash is not Weighting.squash or cls.losses is not Weighting.losses:
+            return None
+        return fused.Squashed if sigmoid else fused.Scaled
+
+    @classmethod
+    def setting_names(cls) -> list[str]:
+        """The constructor's parameters, after the loss."""
+        return list(inspect.signature(cls.__init__).parameters)[2:]
+
+
+def _for_each(factor: Any, count: int) -> np.ndarray:
+    if np.ndim(factor) == 0:
+        return np.full(count, factor, np.float32)
+    if np.shape(factor) != (count,):
+        raise InputError(
+            f"A coefficient must be a number or {count} of them, not {np.shape(factor)}."
         )
+    return np.require(factor, np.float32, ["C", "W"])
 
-    def _w_prime(self, mean: float) -> float:
-        named = {"mean": mean, "1-mean": 1 - mean}
-        return (
-            named[self.negative_weight]
-            if isinstance(self.negative_weight, str)
-            else self.negative_weight
-        )
 
-    def check_weights(self, weights: np.ndarray) -> None:
-        """Refuse settings that would ignore these weights, or learn nothing from them."""
-        uses_g = self.weighting in ("sample", "waext", "rw")
-        if uses_g and self.activation == "static" and self.base == 1:
-            raise InputError(
-                "1 ** w ignores the weights. Choose another base, or --weighting none."
-            )
-        if self.weighting == "focuse" and self.beta == 1:
-            raise InputError(
-                "FocusE with beta = 1 ignores the weights. Lower beta, or use --weighting none."
-            )
-        if self.weighting == "focuse" and weights.max() > 1:
-            raise InputError(f"FocusE needs weights up to 1, and these reach {weights.max():g}.")
-        if self.weighting == "rw" and self.negative_weight != "own":
-            raise InputError(
-                "RW gives negatives the positive's own weight. For another, use --weighting waext."
-            )
-        extremes = np.array([weights.min(), weights.max()])
-        factors = self.coefficients(extremes, float(weights.mean()), epoch=1 + self.beta_epochs)
-        if factors.negative.max() <= 0:
-            raise InputError(
-                "g(w') is not above 0, so negatives would get no gradient. Change negative_weight "
-                "or the activation."
-            )
-        if factors.loss.max() <= 0:
-            raise InputError(
-                "g(w) is 0 for every triple, so nothing would be learnt. Use a static activation."
-            )
+class Unweighted(Weighting, name="none"):
+    """Leaves the weights out. They still reach a loss that takes them as its targets.
 
-    def describe_weighting(self) -> str:
-        return {
-            "none": "Weights do not scale the loss.",
-            "sample": f"Each triple's loss is multiplied by g(w) = {self.formula()}.",
-            "waext": (
-                f"WaExt: scores are multiplied by g(w) = {self.formula()}, with w' = "
-                f"{self.negative_weight}."
-            ),
-            "rw": (
-                "RW: a triple's score and its negatives' are multiplied by g(w) = "
-                f"{self.formula()}."
-            ),
-            "focuse": f"FocusE, with beta = {self.beta:g}"
-            + (
-                f" after falling from 1 over {self.beta_epochs} epochs."
-                if self.beta_epochs
-                else "."
-            ),
-        }[self.weighting]
+    Parameters
+    ----------
+    loss : Loss
+        Any loss.
+
+    Examples
+    --------
+    >>> loss = dglwa.nn.Unweighted(dglwa.nn.MarginLoss(1.0))
+    >>> loss(torch.tensor([2.0]), torch.tensor([1.5, 0.0]), torch.tensor([0.3]))
+    tensor(0.2500)
+    """
+
+    def coefficients(self, weight: np.ndarray, epoch: int) -> tuple[Any, Any, Any]:
+        return 1, 1, 1
+
+    def describe(self) -> str:
+        return "Weights do not scale the loss."

@@ -1,6 +1,7 @@
 """What the training graph says of a triple's weight: statistics of the triples like it."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from dglwa._kernels.search import Lists, locate
 from dglwa._kernels.threads import spread
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.prediction.forest import Features
 
 FOLDS = 32
 
@@ -71,54 +73,54 @@ class WeightStatistics:
             for name, ends in (("tail query", rows.tail), ("head query", rows.head))
         }
 
-    def features(self, asked: Triples, folds: Folds | None = None) -> np.ndarray:
-        """(features, triples), each key for the triple and its reverse. None sees its own fold."""
-        columns = []
+    def features(self, asked: Triples, folds: Folds | None = None) -> Features:
+        """Of the rows that share each key with a triple or its reverse, outside its fold."""
+        features: Features = {}
         for name, groups in self.groups.items():
-            sides = [asked] if name == "relation" else [asked, asked.reversed()]
-            places = [groups.place(_KEYS[name](side, self.schema)) for side in sides]
+            ways = {name: asked} | (
+                {} if name == "relation" else {f"reversed {name}": asked.reversed()}
+            )
+            places = [groups.place(_KEYS[name](way, self.schema)) for way in ways.values()]
             sums = [groups.sums.take(place, 1) for place in places]
             if folds is not None:
                 group = np.arange(len(groups.start)).repeat(groups.sums[0].astype(int))
                 by_fold = _Groups(
                     group * FOLDS + folds[1][groups.rows], groups.rows, self.rows.weight
                 )
-                sums = [
-                    whole - by_fold[place * FOLDS + folds[0]]
-                    for whole, place in zip(sums, places, strict=True)
-                ]
-            columns += [column for found in sums for column in _describe(found)]
+                own_fold = (by_fold[place * FOLDS + folds[0]] for place in places)
+                sums = [whole - own for whole, own in zip(sums, own_fold, strict=True)]
+            for way, found in zip(ways, sums, strict=True):
+                features |= _named(way, ("count", "mean", "deviation"), _describe(found))
             if name in ("pair", "triple"):
                 # Where a graph lists facts both ways, the row that this way lacks is the one asked.
-                columns += _describe(sums[1] - sums[0])[:2]
+                features |= _named(
+                    f"unmatched {name}", ("count", "mean"), _describe(sums[1] - sums[0])[:2]
+                )
             if name in self.answers:
-                columns += list(self._lookalikes(name, places[0], asked, folds))
-        return np.stack(columns)
+                lookalikes = self._lookalikes(name, places[0], asked, folds)
+                features |= _named(f"{name} lookalike", ("cosine", "weight", "mean"), lookalikes)
+        return features
 
     def _lookalikes(
         self, name: str, place: np.ndarray, asked: Triples, folds: Folds | None
     ) -> np.ndarray:
         groups, (ids, weights) = self.groups[name], self.answers[name]
-        known = Lists(
-            ids,
-            groups.start[place],
-            groups.start[place] + groups.sums[0, place].astype(int),
-            weights,
-        )
-        apart = np.ones(len(asked), np.int8), np.zeros(len(ids), np.int8)
-        out, answer = (
+        start, sizes = groups.start[place], groups.sums[0, place].astype(int)
+        if folds is None:  # so that no known answer is in the fold of a triple that is asked about
+            own_fold, known_fold = np.ones(len(asked), np.int8), np.zeros(len(ids), np.int8)
+        else:
+            own_fold, known_fold = folds[0], folds[1][groups.rows]
+        answer = asked.tail if name == "tail query" else asked.head
+        known, out = (
+            Lists(ids, start, start + sizes, weights),
             np.empty((3, len(asked)), np.float32),
-            asked.tail if name == "tail query" else asked.head,
         )
-        spread(
-            lookalike_weights,
-            self.vectors,
-            answer,
-            known,
-            *(apart if folds is None else (folds[0], folds[1][groups.rows])),
-            out,
-        )
+        spread(lookalike_weights, self.vectors, answer, known, own_fold, known_fold, out)
         return out
+
+
+def _named(prefix: str, names: tuple[str, ...], columns: Any) -> Features:
+    return {f"{prefix} {name}": column for name, column in zip(names, columns, strict=True)}
 
 
 def _describe(sums: np.ndarray) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import labelled, write_rows
+from helpers import ODD, labelled, write_rows
 
 import dglwa
 from dglwa.data.load import load_flat
@@ -22,22 +22,6 @@ ROWS = [
     ("007", "treats", "7", 1.0),
 ]
 CLEAN = {row[:3]: row[3] for row in ROWS}
-ODD = [
-    "NA",
-    "nan",
-    "null",
-    "007",
-    "7",
-    "7.0",
-    "1e3",
-    "5'-\"cap",
-    "#x",
-    "Zürich",
-    "New York",
-    "a,b;c",
-    "<script>",
-    "=1+1",
-]
 
 
 def text(separator="\t", end="\n", header=None, rows=ROWS):

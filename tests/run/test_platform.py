@@ -13,9 +13,8 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from helpers import QUICK, finished
+from helpers import LOOPBACK, QUICK, TORCHRUN, finished
 from packaging.requirements import Requirement
-from test_distributed import LOOPBACK, TORCHRUN
 
 import dglwa
 from dglwa.config import memory
@@ -94,7 +93,7 @@ def test_torch_running_out_of_memory_is_a_refusal(allocate, family, tmp_path, cl
     ],
 )
 def test_requirements_admit_only_what_works(name, allowed, refused):
-    (setup := configparser.ConfigParser()).read(Path(__file__).parents[1] / "setup.cfg")
+    (setup := configparser.ConfigParser()).read(Path(__file__).parents[2] / "setup.cfg")
     required = map(Requirement, setup["options"]["install_requires"].strip().splitlines())
     for versions in [line.specifier for line in required if line.name == name] or [None]:
         assert list(versions.filter(allowed + refused)) == allowed

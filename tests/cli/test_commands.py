@@ -11,8 +11,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 import yaml
-from helpers import QUICK, finished, write_rows
-from test_reading import ODD
+from helpers import ODD, QUICK, finished, write_rows
 
 import dglwa
 

@@ -9,12 +9,11 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, finished
+from helpers import QUICK, TESTS, finished
 
 import dglwa
 from dglwa.storage import folder
@@ -47,7 +46,7 @@ def test_three_epochs_and_three_more_equal_six(settings, family, tmp_path):
     ("arguments", "message"),
     [
         (["--dim", "2000000"], "needs about"),
-        (["--negatives", "9000000", "--loss", "margin"], "Lower --batch"),
+        (["--negatives", "9000000", "--loss", "margin", "--set", "shared=false"], "Lower --batch"),
     ],
 )
 def test_too_large_a_run_is_refused_under_a_memory_cap(arguments, message, family):
@@ -210,7 +209,7 @@ def test_loading_runs_no_code_and_refuses_a_later_format(run_folder, tmp_path):
 
 @pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
 def test_a_run_of_each_released_format_opens_whole(name, tmp_path):
-    copy = shutil.copytree(Path(__file__).with_name(name), tmp_path / "run")
+    copy = shutil.copytree(TESTS / name, tmp_path / "run")
     run, saved = dglwa.load(copy), json.loads((copy / "metrics.json").read_text())["test"]
     assert run.evaluate()["test"]["blend"]["both"] == pytest.approx(saved["blend"]["both"])
     assert run.evaluate(task="weight")["test"]["weight"]["mse"] == pytest.approx(

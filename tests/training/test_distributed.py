@@ -1,31 +1,15 @@
 """Two ranks on loopback."""
 
-import os
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import psutil
 import pytest
 import torch
-from helpers import QUICK, finished
+from helpers import LOOPBACK, QUICK, TESTS, TORCHRUN, finished
 
 import dglwa
 from dglwa.storage.folder import RunFolder
-
-LOOPBACK = os.environ | {
-    "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
-    "OMP_NUM_THREADS": "1",
-}
-TORCHRUN = [
-    sys.executable,
-    "-m",
-    "torch.distributed.run",
-    "--nproc-per-node=2",
-    "--local-addr=127.0.0.1",
-]
-TORCHRUN += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
 
 
 def train(family, out, epochs):
@@ -54,12 +38,7 @@ def train(family, out, epochs):
 
 
 def test_two_ranks_take_the_steps_and_give_the_ranks_of_one_process():
-    assert (
-        finished(*TORCHRUN, Path(__file__).with_name("two_ranks.py"), env=LOOPBACK).stdout.count(
-            "agreed"
-        )
-        == 2
-    )
+    assert finished(*TORCHRUN, TESTS / "two_ranks.py", env=LOOPBACK).stdout.count("agreed") == 2
 
 
 def test_a_dead_rank_ends_the_job_and_any_number_of_ranks_resume_it(family, tmp_path):

@@ -14,7 +14,7 @@ import pytest
 import torch
 from helpers import QUICK, as_tuples, random_graph
 
-from dglwa.graph.convert import to_heterograph
+from dglwa.graph.heterograph import to_heterograph
 from dglwa.graph.triples import FlatGraph
 from dglwa.prediction.sources.rules import CAUTION, FADING, Evidence, groundings
 from dglwa.rules import counting

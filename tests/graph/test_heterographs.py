@@ -15,7 +15,7 @@ from helpers import QUICK, as_tuples, labelled, random_graph, write_rows
 
 from dglwa.data import builtin
 from dglwa.data.load import load_flat
-from dglwa.graph.convert import to_heterograph
+from dglwa.graph.heterograph import to_heterograph
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.transforms.splitting import split_graph
 

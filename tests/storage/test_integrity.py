@@ -3,17 +3,17 @@
 import json
 import shutil
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import TESTS
 from safetensors import safe_open
 from safetensors.numpy import save_file
 from worlds import quick_fit, random_rows
 
 import dglwa
 
-RELEASED = Path(__file__).parent / "format-3"
+RELEASED = TESTS / "format-3"
 
 
 def read(path):

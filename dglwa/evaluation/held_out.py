@@ -1,0 +1,113 @@
+"""What every evaluator starts from: a split graph, and a way to call any predictor on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dgl
+import numpy as np
+
+from dglwa.data.load import load_flat, unwrapped
+from dglwa.data.options import DataOptions
+from dglwa.errors import InputError, choose
+from dglwa.graph.edge_graphs import ASKS_HEAD, GraphForm
+from dglwa.graph.matching import match_relations
+from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.nn.link_model import LinkModel
+from dglwa.nn.predictor import Predictor, evaluating
+from dglwa.transforms.rule_weights import RuleWeights
+from dglwa.transforms.scaling import Scaling
+
+EDGES_AT_ONCE = 1 << 17
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A split graph, with the scaling of its weights and the relations that are judged."""
+
+    flat: FlatGraph
+    scaling: Scaling
+    relations: Sequence[str] = ()  # by default all
+    graph: dgl.DGLGraph | None = None  # whose form the negative graphs take
+
+    @classmethod
+    def of(cls, graph: Any) -> "HeldOut":
+        """From a DGL graph with masks. Its weights are scaled as `fit` scales them."""
+        if isinstance(graph, HeldOut):
+            return graph
+        if not isinstance(graph := unwrapped(graph), dgl.DGLGraph):
+            raise InputError(f"An evaluator takes a DGL graph, not a {type(graph).__name__}.")
+        weight = "given_weight" if RuleWeights.applied_to(graph) else None
+        flat = load_flat(graph, DataOptions(weight_column=weight))
+        if not flat.is_split:
+            raise InputError(
+                "The graph has no train_mask, val_mask or test_mask. Split it first, with "
+                "dglwa.transforms.SplitEdges()."
+            )
+        return cls(flat, Scaling.fit(flat.train, flat.schema.num_relations), graph=graph)
+
+    def triples(self, split: str) -> Triples:
+        """Those of a split that are judged. There may be none."""
+        triples = choose("split", "valid" if split == "val" else split, self.flat.splits)
+        if self.relations:
+            return triples[
+                np.isin(triples.relation, self.flat.schema.relation_ids(list(self.relations)))
+            ]
+        return triples
+
+    def required(self, split: str) -> Triples:
+        if not len(triples := self.triples(split)):
+            raise InputError(f"There are no {split} triples.")
+        return triples
+
+    def scaled(self, triples: Triples) -> np.ndarray:
+        return self.scaling(triples).astype(float)
+
+    def meet(
+        self, predictor: Any, edges_at_once: int = EDGES_AT_ONCE
+    ) -> tuple["HeldOut", Predictor]:
+        """This graph and any callable from a negative graph to scores, in the same ids.
+
+        One of our own predictors is asked directly, so that it can use its faster scan.
+        """
+        if not callable(predictor):
+            raise InputError(
+                "A predictor is a callable from a DGL graph to its edges' scores, such as a run's "
+                f"`model` or `predictor`, and a {type(predictor).__name__} is not."
+            )
+        has_own_forward = (
+            isinstance(predictor, LinkModel) and type(predictor).forward is not LinkModel.forward
+        )
+        if isinstance(predictor, Predictor) and not has_own_forward:
+            schema, own = self.flat.schema, predictor.schema
+            if (own.offsets, own.edge_types) == (schema.offsets, schema.edge_types):
+                return self, predictor
+            if own.offsets == schema.offsets and sorted(own.edge_types) == schema.edge_types:
+                relation = match_relations(schema, own).astype(np.int32)
+                flat = self.flat.with_relations(
+                    replace(schema, edge_types=own.edge_types), relation
+                )
+                return HeldOut(
+                    flat, self.scaling.take(np.argsort(relation)), self.relations
+                ), predictor
+        form = GraphForm(self.flat.schema, self.graph)
+        return self, _OnNegativeGraphs(predictor, form, edges_at_once)
+
+
+class _OnNegativeGraphs(Predictor):
+    def __init__(
+        self, score: Callable[[dgl.DGLGraph], Any], form: GraphForm, edges_at_once: int
+    ) -> None:
+        self.score, self.form, self.schema, self.step = score, form, form.schema, edges_at_once
+
+    def score_answers(
+        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+    ) -> np.ndarray:
+        scores = []
+        with evaluating(self.score):
+            for rows in (slice(at, at + self.step) for at in range(0, len(anchor), self.step)):
+                edges = Triples.answering(self.schema, anchor[rows], directed[rows], answer[rows])
+                asks_head = directed[rows] >= self.schema.num_relations
+                graph, order = self.form.build(edges, **{ASKS_HEAD: asks_head})
+                scores.append(self.form.collect(graph, self.score(graph), order))
+        return np.concatenate(scores) if scores else np.zeros(0, np.float32)

@@ -1,0 +1,117 @@
+"""Node labels that survive DGL's transforms and subgraphs.
+
+DGL carries node features along and nothing else, and a feature cannot hold text. So each node has
+a key in `ndata["label_key"]`, which leads to its label in a table that this process keeps.
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dgl
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from dglwa.errors import InputError, unknown
+from dglwa.progress import log
+
+KEY = "label_key"  # the table's number in the upper 32 bits, and the label's row in the lower
+
+_TABLES: dict[int, pa.Array] = {}
+
+
+def set_labels(graph: dgl.DGLGraph, labels: Mapping[str, Sequence[Any]] | Sequence[Any]) -> None:
+    """Name a graph's nodes, in a way that its transforms and subgraphs inherit.
+
+    Parameters
+    ----------
+    graph : dgl.DGLGraph
+        It gains `labels` and `ndata["label_key"]`. `read_graph` has done this already.
+    labels : dict or sequence
+        A distinct label for each node, by node type if there are several.
+
+    Examples
+    --------
+    >>> shop = dgl.heterograph({("user", "buys", "item"): ([0, 1], [0, 0])})
+    >>> dglwa.set_labels(shop, {"user": ["Ada", "Bo"], "item": ["tea"]})
+    >>> dglwa.get_labels(dgl.AddReverse()(shop))["user"]
+    ['Ada', 'Bo']
+    """
+    tables = {t: _checked(graph, t, names) for t, names in _by_type(graph, labels).items()}
+    for node_type, table in tables.items():
+        keys = _register(table) << 32 | np.arange(len(table))
+        graph.nodes[node_type].data[KEY] = torch.from_numpy(keys).to(graph.device)
+    graph.labels = {node_type: table.to_pylist() for node_type, table in tables.items()}
+
+
+def get_labels(graph: dgl.DGLGraph) -> dict[str, list[str]]:
+    """The labels of a graph's nodes, by node type. A node that has none is called by its id.
+
+    Parameters
+    ----------
+    graph : dgl.DGLGraph
+        One that `read_graph` or `set_labels` labelled, or any graph that DGL made from it.
+
+    Examples
+    --------
+    >>> part = dgl.node_subgraph(g, [5, 2])
+    >>> assert dglwa.get_labels(part)["entity"][1] == g.labels["entity"][2]
+    """
+    return {node_type: _of_type(graph, node_type).to_pylist() for node_type in graph.ntypes}
+
+
+def entity_labels(graph: dgl.DGLGraph) -> pa.Array:
+    """All types' labels, end to end. If two types share a label, all become `type:label`."""
+    parts = [_of_type(graph, node_type) for node_type in graph.ntypes]
+    labels = pa.concat_arrays(parts)
+    if len(parts) > 1 and len(labels.unique()) < len(labels):
+        pairs = zip(graph.ntypes, parts, strict=True)
+        labels = pa.concat_arrays([pc.binary_join_element_wise(t, part, ":") for t, part in pairs])
+    return labels
+
+
+def _by_type(graph: dgl.DGLGraph, labels: Any) -> Mapping[str, Any]:
+    return labels if isinstance(labels, Mapping) else {graph.ntypes[0]: labels}
+
+
+def _checked(graph: dgl.DGLGraph, node_type: str, labels: Any) -> pa.Array:
+    if node_type not in graph.ntypes:
+        raise unknown("node type", node_type, graph.ntypes)
+    if isinstance(labels, pa.Array):  # a schema's, which are distinct already
+        return labels
+    count, table = graph.num_nodes(node_type), pa.array(labels).cast(pa.string())
+    if not len(table) == len(table.drop_null().unique()) == count:
+        raise InputError(f"labels[{node_type!r}] must hold {count} distinct labels, one a node.")
+    return table
+
+
+def _register(table: pa.Array) -> int:
+    """Equal tables get one number, so reading a file again takes no more memory."""
+    number = zlib.crc32(table.buffers()[2] or b"", len(table)) % (2**31 - 1) + 1
+    while not _TABLES.setdefault(number, table).equals(table):
+        number = number % (2**31 - 1) + 1
+    return number
+
+
+def _of_type(graph: dgl.DGLGraph, node_type: str) -> pa.Array:
+    """`graph.labels` comes first, unless DGL has left it behind in adding or removing nodes."""
+    given = _by_type(graph, getattr(graph, "labels", {})).get(node_type)
+    count, keys = graph.num_nodes(node_type), graph.nodes[node_type].data.get(KEY)
+    if given is not None and (keys is None or len(given) == count):
+        return _checked(graph, node_type, given)
+    ids = pa.array(np.arange(count)).cast(pa.string())
+    if keys is None:
+        return ids
+    labels, (numbers, rows) = ids, np.divmod(keys.cpu().numpy(), 1 << 32)
+    for number in np.unique(numbers[numbers > 0]).tolist():  # DGL gives a new node the key 0
+        if number not in _TABLES:
+            log.warning("This graph was labelled in another process, so its nodes go by their ids.")
+            return ids
+        is_own = numbers == number
+        labels = pc.if_else(is_own, _TABLES[number].take(rows * is_own), labels)
+    if len(labels.unique()) < count:
+        log.warning("Some nodes of the type %s share a label, so all go by their ids.", node_type)
+        return ids
+    return labels

@@ -1,0 +1,52 @@
+"""All that stays fixed through training."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dglwa.arrays import Arrays, check_floats
+from dglwa.config.settings import Config
+from dglwa.evaluation.held_out import HeldOut
+from dglwa.graph.seen import SeenTriples
+from dglwa.graph.triples import FlatGraph
+from dglwa.rules.rule_base import RuleBase
+from dglwa.rules.rules import Rules
+from dglwa.transforms.scaling import Scaling
+
+
+@dataclass
+class Start:
+    config: Config
+    flat: FlatGraph  # split, with weights on the user's own scale
+    scaling: Scaling
+    rule_base: RuleBase
+    seen: SeenTriples  # by the runs that this one starts from
+    rule_weight: np.ndarray | None = None  # what training uses, if rules have a part in it
+    fingerprint: int | None = None  # of the data as it was read
+
+    @property
+    def held_out(self) -> HeldOut:
+        return HeldOut(self.flat, self.scaling, self.config.data.relations)
+
+    def training_graph(self) -> FlatGraph:
+        """With the weights that the loss gets: scaled, rule-supported, or their product."""
+        weight = self.scaling(self.flat.train) if self.rule_weight is None else self.rule_weight
+        return replace(self.flat, train=replace(self.flat.train, weight=weight))
+
+    def rule_state(self) -> Arrays:
+        """The rules as far as they have been mined, and any weights that came from them."""
+        rules = self.rule_base.rules
+        arrays = {
+            "rules": None if rules is None else rules.to_array(),
+            "train_weight": self.rule_weight,
+        }
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def load_rule_state(self, arrays: Arrays) -> None:
+        if "rules" in arrays:
+            self.rule_base.rules = Rules.from_array(
+                self.flat.schema, arrays["rules"], len(self.flat.train)
+            )
+        if "train_weight" in arrays:
+            check_floats("train_weight", arrays["train_weight"], len(self.flat.train))
+            self.rule_weight = arrays["train_weight"].astype(np.float32, copy=False)

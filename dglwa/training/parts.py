@@ -1,0 +1,73 @@
+"""Builds the parts that training joins, from its settings."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from dglwa.errors import InputError
+from dglwa.graph.schema import Schema
+from dglwa.graph.triples import FlatGraph
+from dglwa.nn.encoders.base import ENCODERS
+from dglwa.nn.losses.base import LOSSES, Loss
+from dglwa.nn.scorers.base import SCORERS, Scorer
+from dglwa.nn.weighting.base import WEIGHTINGS, Weighting
+from dglwa.sampling.samplers import Bernoulli, NegativeSampler, Shared, Uniform
+from dglwa.training.options import TrainingOptions
+
+
+def resolve_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or not (index or "0").isdigit()):
+        raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda or cuda:N.")
+    if kind == "cuda" and int(index or 0) >= torch.cuda.device_count():
+        raise InputError(f"Torch finds no GPU for device {name!r}. Use --device cpu.")
+    return (
+        torch.device("cuda", torch.cuda.current_device()) if name == "cuda" else torch.device(name)
+    )
+
+
+def build_scorer(schema: Schema, options: TrainingOptions) -> Scorer:
+    rows = schema.num_relations * (2 if options.reciprocal else 1)
+    return SCORERS.build(options.model, rows, options.dim, **options.model_options)
+
+
+def build_loss(options: TrainingOptions) -> Loss:
+    return LOSSES[options.loss].from_options(options)
+
+
+def build_weighting(loss: Loss, options: TrainingOptions, weight: np.ndarray) -> Weighting:
+    """Each parameter of the scheme takes the setting of its name. `weight` is training's."""
+    offered = dict(options) | {"mean_weight": float(weight.mean(dtype=float))}
+    names = WEIGHTINGS[options.weighting].setting_names()
+    settings = {name: offered[name] for name in names if name in offered}
+    weighting = WEIGHTINGS.build(options.weighting, loss, **settings | options.weighting_options)
+    weighting.check(weight)
+    weighting.factors(np.array([weight.min(), weight.max()]), epoch=1)  # a fault shows at once
+    return weighting
+
+
+def build_sampler(options: TrainingOptions) -> NegativeSampler:
+    if options.shared:
+        return Shared(options.negatives, options.filtered, options.nearby, options.popular)
+    kind = Bernoulli if options.sampler == "bernoulli" else Uniform
+    return kind(int(options.negatives), options.filtered, options.nearby)
+
+
+def build_modules(
+    graph: FlatGraph, options: TrainingOptions, encoder: nn.Module | None = None
+) -> nn.ModuleDict:
+    """Those with parameters: `scorer` and `loss`; and any `encoder`, with `inputs` for features."""
+    scorer = build_scorer(graph.schema, options)
+    if options.init_scale:
+        scorer.start_small(options.init_scale)
+    modules = nn.ModuleDict({"scorer": scorer, "loss": build_loss(options)})
+    if options.encoder:
+        if encoder is None:
+            sizes = (scorer.in_feats, 2 * graph.schema.num_relations, options.layers)
+            encoder = ENCODERS.build(options.encoder, *sizes, **options.encoder_options)
+        modules["encoder"] = encoder
+        if graph.features is not None:
+            modules["inputs"] = nn.Linear(graph.features.shape[1], scorer.in_feats)
+    return modules
