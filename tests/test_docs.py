@@ -1,20 +1,27 @@
 """The examples, the code in the docs, and the shipped configs all run."""
 
+import doctest
 import gzip
+import inspect
 import re
 import runpy
 import shlex
 import shutil
 import sys
+from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from helpers import family_rows, finished
 
 import dglwa
 from dglwa.nn.encoders.base import ENCODERS
 from dglwa.nn.losses.base import LOSSES
 from dglwa.nn.scorers.base import SCORERS
+from dglwa.nn.weighting.base import WEIGHTINGS
+from dglwa.prediction.sources.base import SOURCES
 from dglwa.run.sweep import SweepOptions, check_space
 from dglwa.settings import read_yaml
 
@@ -27,7 +34,7 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.S | re.M)
 def workspace(tmp_path, monkeypatch):
     """A folder with the files that the docs suppose the reader has."""
     monkeypatch.chdir(tmp_path)
-    for registry in (SCORERS, LOSSES, ENCODERS):
+    for registry in (SCORERS, LOSSES, ENCODERS, WEIGHTINGS, SOURCES):
         monkeypatch.setattr(registry, "classes", dict(registry.classes))
     shutil.copy(ROOT / "dglwa/data/demo.tsv", "facts.tsv")
     ids = {f"p{i}": f"9606.ENSP{233 + 179 * i:011}" for i in range(150)}
@@ -79,6 +86,30 @@ def test_the_shipped_configs_are_valid(path, family):
         assert dglwa.fit(
             family, config=path, dim=10, epochs=1, fused=False, estimate_weights=False
         ).metrics
+
+
+PACKAGES = ["evaluation", "nn", "prediction", "rules", "sampling", "transforms"]
+PUBLIC = [f"{package}.{name}" for package in PACKAGES for name in getattr(dglwa, package).__all__]
+PUBLIC += [name for name in dglwa.__all__ if name not in PACKAGES]
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_every_public_name_has_its_parameters_an_example_that_runs_and_a_place_in_the_api(name):
+    import dgl
+
+    public = attrgetter(name)(dglwa)
+    text, own = inspect.cleandoc(public.__doc__), vars(public).get("__init__", public)
+    if inspect.isfunction(own) and name != "Run":
+        described = text.partition("Parameters\n")[2].partition("Examples\n")[0]
+        for parameter in inspect.signature(own).parameters.keys() - {"self", "inputs"}:
+            assert re.search(rf"^(\w+, )*{parameter}\b", described, re.M), parameter
+    names = {"dglwa": dglwa, "dgl": dgl, "np": np, "torch": torch, "g": dglwa.read_graph("demo")}
+    test = doctest.DocTestParser().get_doctest(text, names | {"__name__": "page"}, name, None, 0)
+    for example in test.examples:
+        example.want = example.want or "...\n" * example.source.startswith("print(")
+    failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
+    assert tried and not failed
+    assert re.search(rf"[`.]{name.rpartition('.')[2]}\b", (ROOT / "docs/api.md").read_text("utf-8"))
 
 
 def test_the_generated_tables_are_current_and_links_resolve():

@@ -6,7 +6,6 @@ from helpers import random_graph
 
 import dglwa
 from dglwa.evaluation.link_prediction import LinkPrediction
-from dglwa.sampling.dealer import Sampler
 from dglwa.training.group import joined_group
 from dglwa.training.sharded_ranking import ranks_of
 from dglwa.training.steps import choose_stepper
@@ -26,7 +25,7 @@ with joined_group("cpu") as group:
         )
         alone, sharded = Trainer(graph, options), Trainer(graph, options, group)
         sharded.entities.values.copy_(alone.entities.values[group.rank :: 2])
-        for block in Sampler(graph.schema, graph.train, options).block(1, 0):
+        for block in alone.batches(1, 0):
             for batch in block.split(48):
                 half = np.arange(group.rank, len(batch), 2)
                 choose_stepper(alone)(batch)

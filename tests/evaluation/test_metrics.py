@@ -11,7 +11,7 @@ from dglwa.errors import InputError
 from dglwa.evaluation.classification import by_relation, classify
 from dglwa.evaluation.metrics import ndcg, rank_metrics, weight_metrics
 from dglwa.prediction.calibration import fit_curve, probability, reliability
-from dglwa.prediction.forest import export_forest, run_forest
+from dglwa.prediction.forest import Forest
 
 SEEDS = range(10)
 
@@ -134,6 +134,6 @@ def test_exported_trees_predict_as_scikit_learn_does():
     trees = HistGradientBoostingRegressor(max_iter=20).fit(
         features, features[:, 0] * features[:, 3] + rng.random(999)
     )
-    np.testing.assert_allclose(
-        run_forest(export_forest(trees), features.T), trees.predict(features)
-    )
+    forest = Forest.from_state(Forest.from_sklearn(trees, list("abcde")).state())
+    by_name = {"new": features[:, 1]} | dict(reversed(list(zip("abcde", features.T, strict=True))))
+    np.testing.assert_allclose(forest.predict(by_name), trees.predict(features))

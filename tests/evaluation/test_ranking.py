@@ -10,30 +10,34 @@ import torch
 from helpers import as_tuples, random_graph
 
 from dglwa._kernels.search import Lists
-from dglwa.evaluation import scanning
+from dglwa.evaluation import tiles
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import best_answers, rank
 from dglwa.graph.adjacency import Adjacency
-from dglwa.nn.link_model import Model
+from dglwa.graph.edge_graphs import GraphForm
+from dglwa.graph.triples import Triples
+from dglwa.nn.link_model import LinkModel
 from dglwa.nn.scorers.base import SCORERS
+from dglwa.prediction.ensemble import Ensemble
 from dglwa.sampling.negative_graph import QueryGraph
 
 NAMES = sorted(SCORERS.classes)
 
 
-@pytest.fixture(params=["kernel", "torch"])
+@pytest.fixture(params=["kernel", "chunked graph", "edges"])
 def path(request, monkeypatch):
-    """The second is the path that a GPU takes."""
-    if request.param == "torch":
-        for comparator in (dglwa.nn.Dot, dglwa.nn.L1, dglwa.nn.L2, dglwa.nn.Modulus):
-            monkeypatch.setattr(comparator, "kernel", None)
+    """The last is the definition, which a scorer with a message function of its own takes."""
+    if request.param == "edges":
+        monkeypatch.setattr(dglwa.nn.Scorer, "has_message", True)
+    with dglwa.use_kernels(request.param == "kernel"):
+        yield
 
 
 def random_model(graph, name, reciprocal=False):
     torch.manual_seed(1)
     scorer = SCORERS[name](graph.schema.num_relations * (1 + reciprocal), 10)
     torch.nn.init.normal_(scorer.relation)
-    return Model(graph.schema, scorer, torch.randn(graph.schema.num_entities, scorer.in_feats))
+    return LinkModel(graph.schema, scorer, torch.randn(graph.schema.num_entities, scorer.in_feats))
 
 
 def brute_force(graph, scores, allowed=None):
@@ -55,7 +59,7 @@ def brute_force(graph, scores, allowed=None):
 def test_ranks_follow_the_formula(name, reciprocal, path):
     graph = random_graph(entities=19, count=90)
     model = random_model(graph, name, reciprocal)
-    table, relations = model.entities.double(), model.scorer.relation.detach().double()
+    table, relations = model.vectors.double(), model.scorer.relation.detach().double()
     tails = [
         [formulas.score(name, table[h], relations[r], e) for e in table]
         for h, r, _ in as_tuples(graph.test)
@@ -79,36 +83,45 @@ def test_ranks_follow_the_formula(name, reciprocal, path):
         )
         np.testing.assert_array_equal(task.ranks(model), expected)
     anchor, directed, answer = (np.tile(c, 600) for c in graph.test.queries(graph.schema))
-    assert not len(model.scores(anchor[:0], directed[:0], answer[:0]))
+    assert not len(model.score_answers(anchor[:0], directed[:0], answer[:0]))
     for count in (18, len(anchor)):  # few go through torch, many through the kernel
-        got = model.scores(anchor[:count], directed[:count], answer[:count])[-18:]
+        got = model.score_answers(anchor[:count], directed[:count], answer[:count])[-18:]
         np.testing.assert_allclose(got, scores[np.arange(18), answer[:18]], rtol=1e-4, atol=1e-4)
 
 
 def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monkeypatch):
-    monkeypatch.setattr(scanning, "_QUERIES_AT_ONCE", 150)
+    monkeypatch.setattr(tiles, "_QUERIES_AT_ONCE", 150)
     graph = random_graph(entities=1100, count=1100)
     model, task = (
         random_model(graph, "distmult"),
         LinkPrediction(graph, graph.test, *[graph.test.weight] * 2),
     )
-    model.entities, model.scorer.relation.data = (
-        model.entities.round(),
-        model.scorer.relation.data.round(),
-    )  # exact sums, many ties
-    explicit = task.queries.explicit()
-    scores = model.scorer(explicit, model.entities).detach().numpy().reshape(220, 1100)
+    for parameter in model.parameters():
+        parameter.data.round_()  # exact sums, many ties
+    anchor, directed = (
+        column.repeat(1100) for column in (task.queries.anchor, task.queries.directed)
+    )
+    edges = Triples.answering(graph.schema, anchor, directed, np.tile(np.arange(1100), 220))
+    explicit, _ = GraphForm(graph.schema).build(edges)
+    scores = model.scorer(explicit, model.vectors).detach().numpy().reshape(220, 1100)
     assert isinstance(explicit, dgl.DGLGraph)
 
-    def bonus(anchor, directed):
-        ids = np.stack([anchor % 500, anchor % 500 + 600], 1)
-        return Lists.packed(ids.ravel(), np.full(len(anchor), 2), np.full(ids.size, 9, np.float32))
+    class Bonus:
+        def propose(self, anchor, directed):
+            ids = np.stack([anchor % 500, anchor % 500 + 600], 1)
+            return Lists.packed(
+                ids.ravel(), self.sizes(anchor, directed), np.full(ids.size, 9, "f")
+            )
 
+        def sizes(self, anchor, directed):
+            return np.full(len(anchor), 2)
+
+    model = Ensemble(model, Bonus())
     for shift in (0, 600):
         scores[np.arange(220), task.queries.anchor % 500 + shift] += 9
     bonus.sizes = lambda *asked: bonus(*asked).stop - bonus(*asked).start
-    np.testing.assert_array_equal(task.ranks(model, bonus), brute_force(graph, scores))
-    values, ids = best_answers(model, task.queries, 7, task.known, bonus)
+    np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores))
+    values, ids = best_answers(model, task.queries, 7, task.known)
     known = task.known.known(task.queries.anchor, task.queries.directed)
     owner, at = known.expand()
     scores[owner, known.ids[at]] = -np.inf
@@ -119,10 +132,10 @@ def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monk
 @pytest.mark.parametrize("at_once", [1, 7, 4096])
 @pytest.mark.parametrize("name", NAMES)
 def test_entities_that_share_a_vector_rank_in_the_middle(name, at_once, path, monkeypatch):
-    monkeypatch.setattr(scanning, "_QUERIES_AT_ONCE", at_once)
+    monkeypatch.setattr(tiles, "_QUERIES_AT_ONCE", at_once)
     graph = random_graph(entities=1000, count=100)
     model = random_model(graph, name)
-    model.entities[:] = model.entities[0].clone()
+    model.vectors[:] = model.vectors[0].clone()
     assert set(LinkPrediction(graph, graph.test, *[graph.test.weight] * 2).ranks(model).raw) == {
         500.5
     }
@@ -131,8 +144,8 @@ def test_entities_that_share_a_vector_rank_in_the_middle(name, at_once, path, mo
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), 1e30])
 def test_one_bad_row_is_an_error(value, path):
     graph = random_graph()
-    model = random_model(graph, "transe")
-    model.entities[17, 3] = value
+    model = random_model(graph, "rotate")
+    model.vectors[17, 3] = value
     with pytest.raises(dglwa.InputError, match="not finite"):
         LinkPrediction(graph, graph.test, *[graph.test.weight] * 2).ranks(model)
 

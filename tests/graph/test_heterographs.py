@@ -80,11 +80,11 @@ def test_node_types_bound_negatives_ranks_and_predictions(settings):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_sampled_negatives_have_the_answers_type(shared):
-    from dglwa.sampling.dealer import Sampler
+    from dglwa.training.trainer import Trainer
 
     flat = load_flat(shop())
     options = dglwa.Config.parse({"shared": shared, "negatives": 5, "nearby": 3, "batch_size": 16})
-    for batch in Sampler(flat.schema, flat.train, options).block(1, 0):
+    for batch in Trainer(flat, options).batches(1, 0):
         answers, negatives = (
             np.searchsorted(flat.schema.offsets, x, "right")
             for x in (

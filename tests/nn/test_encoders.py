@@ -11,8 +11,8 @@ import torch
 from helpers import QUICK, as_tuples, random_graph
 
 from dglwa.nn.encoders import segments
+from dglwa.nn.encoders.base import ENCODERS
 from dglwa.nn.scorers.base import SCORERS
-from dglwa.sampling.dealer import Sampler
 from dglwa.training.gathering import Gathered
 from dglwa.training.trainer import Trainer
 
@@ -53,7 +53,7 @@ def test_each_layer_follows_its_formula_on_every_backend(name, backend, monkeypa
     if backend == "torch_scatter" and not os.environ.get("DGLWA_SCATTER"):
         pytest.importorskip(backend)
     if backend == "dgl":
-        monkeypatch.setattr(segments, "MAX_WIDTH", 0)
+        monkeypatch.setattr(segments, "kernels_enabled", lambda: False)
     elif backend != "kernel":
         library = __import__(backend) if backend == "torch_scatter" else None
         monkeypatch.setattr(segments, "runs_in_dgl", lambda g, values: False)
@@ -61,7 +61,7 @@ def test_each_layer_follows_its_formula_on_every_backend(name, backend, monkeypa
     torch.manual_seed(0)
     g = dgl.graph((torch.randint(9, (40,)), torch.randint(8, (40,))), num_nodes=9)
     x, etypes, w = torch.randn(9, 10, requires_grad=True), torch.randint(4, (40,)), torch.rand(40)
-    layer = dglwa.nn.encoders.base.ENCODERS[name](10, 4).layers[0]
+    layer = ENCODERS[name](10, 4).layers[0]
     got, expected = layer(g, x, etypes, w), by_hand(name, layer, g, x, etypes, w)
     slopes = [
         torch.autograd.grad(out.square().sum(), [x, *layer.parameters()]) for out in (got, expected)
@@ -85,7 +85,7 @@ def test_the_penalty_falls_on_an_encoders_outputs():
     graph, ids = random_graph(), np.int32([4, 7, 4])
     options = dglwa.Config.parse({"encoder": "double", "penalty": "l2", "penalty_weight": 0.3})
     trainer = Trainer(graph, options, encoder=Double())
-    examples = Sampler(graph.schema, graph.train, options).block(1, 0)[0].examples
+    examples = trainer.batches(1, 0)[0].examples
     gathered = Gathered(trainer, ids, np.float32([1, 2, 3]), examples)
     gathered.vectors.backward(torch.zeros_like(gathered.vectors))
     table = trainer.entities.values.clone().requires_grad_()
@@ -106,7 +106,7 @@ def test_the_message_graph_is_train_less_the_scored_edges_and_their_reverses(fan
         {"encoder": "spy", "fanout": fanout, "layers": 2, "reciprocal": True}
     )
     trainer = Trainer(graph, options, encoder=spy)
-    batch = next(Sampler(graph.schema, graph.train, options).block(1, 0)[0].split(20))
+    batch = next(trainer.batches(1, 0)[0].split(20))
     everyone = np.arange(12, dtype=np.int32)
     ids, encode = trainer.encoding.prepare(everyone, np.zeros(12), batch.examples, 0)
     assert torch.equal(encode(trainer.fetch(ids)), trainer.fetch(everyone))

@@ -11,14 +11,15 @@ from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
 from dglwa._kernels.predict import overlap
+from dglwa.evaluation.link_evaluator import link_task
 from dglwa.graph.triples import FlatGraph
 from dglwa.prediction import answers as predict
-from dglwa.prediction import reranker as reranker_module
-from dglwa.prediction.features import context as describer
+from dglwa.prediction.features import triple as triple_features
 from dglwa.prediction.features.closeness import closeness
 from dglwa.prediction.features.weights import FOLDS, WeightStatistics
+from dglwa.prediction.forest import Forest
+from dglwa.prediction.reranker import Reranker
 from dglwa.sampling.negative_graph import corrupted
-from dglwa.storage.state import link_task
 
 
 def triple(row):
@@ -148,23 +149,20 @@ def test_the_reranker_helps_and_its_metrics_are_those_of_its_scores(reranked):
         best = max(zip(others, rivals, strict=True))
         if best[1] != query[0]:
             assert run.predict(*query, top=1)[0]["score"] == pytest.approx(best[0])
-    task = link_task(run.flat, run.scaling, asked, run.config.evaluation)
-    assert task.ranks(run.model, run.blend).filtered[:30] == pytest.approx(ranks, abs=1)
+    task = link_task(run.start.held_out, asked, run.config.evaluation)
+    assert task.ranks(run.predictor).filtered[:30] == pytest.approx(ranks, abs=1)
 
 
-def test_the_reranker_learns_nothing_from_test_or_from_a_querys_own_anchor(reranked):
-    run = reranked[1]
-    reranker, valid = run.reranker(), run.flat.valid
-    trees = [half["value"] for half in reranker.halves]
-    blind = replace(run, flat=replace(run.flat, test=run.flat.test[:0])).reranker()
-    assert blind.fit(valid, 0) and all(
-        map(np.array_equal, trees, (h["value"] for h in blind.halves))
+def test_the_reranker_learns_nothing_from_test_or_from_a_querys_own_anchor(reranked, monkeypatch):
+    run, asked = reranked[1], []
+    shortlist = Reranker._shortlist
+    monkeypatch.setattr(
+        Reranker, "_shortlist", lambda self, a, r: asked.append(a) or shortlist(self, a, r)
     )
-    asked = []
-    reranker._shortlist = lambda anchor, directed: (
-        asked.append(anchor) or blind._shortlist(anchor, directed)
-    )
-    reranker.fit(valid, 0)
+    context = replace(run.pipeline.context, flat=replace(run.flat, test=run.flat.test[:0]))
+    blind = Reranker.fit(replace(run.pipeline.blend, context=context), run.flat.valid)
+    for forest, other in zip(run.pipeline.reranker.forests, blind.forests, strict=True):
+        np.testing.assert_array_equal(forest.nodes.value, other.nodes.value)
     assert [set(anchors % 2) for anchors in asked] == [{1}, {0}]  # the halves serve 0, then 1
 
 
@@ -172,24 +170,24 @@ def test_the_reranker_keeps_the_blend_below_its_list_and_is_dropped_if_it_harms(
     reranked, monkeypatch
 ):
     run, query = reranked[1], ("logging", "imports")
-    blend = replace(run, arrays={k: v for k, v in run.arrays.items() if "reranker" not in k})
+    blend = replace(run, pipeline=replace(run.pipeline, reranker=None))
     lists = [[triple(row) for row in r.predict(*query, top=90)] for r in (run, blend)]
     assert lists[0][:30] != lists[1][:30] and lists[0][40:] == lists[1][40:]
-    monkeypatch.setattr(reranker_module, "run_forest", lambda trees, features: features[0])
+    monkeypatch.setattr(Forest, "predict", lambda self, features: features["place"])
     worse = dglwa.fit("demo", **QUICK, rerank=True, epochs=5)
-    assert worse.blend is None and "better without" in worse.facts["notices"][-1]
+    assert worse.predictor.bonus is None and "better without" in worse.record.notices[-1]
 
 
 def test_a_small_validation_split_costs_a_run_only_its_reranker(family):
     run = dglwa.fit(family, **QUICK, epochs=1, rerank=True)
-    assert run.blend is None and "no reranker" in run.facts["notices"][-1]
+    assert run.predictor.bonus is None and "no reranker" in run.record.notices[-1]
 
 
 def test_too_much_mining_costs_a_run_only_its_rules(family):
     run = dglwa.fit(family, **QUICK | {"blend": True}, epochs=1, rules={"max_steps": 1})
     assert (
         run.rules is None
-        and "rules.max_steps" in run.facts["notices"][-1]
+        and "rules.max_steps" in run.record.notices[-1]
         and run.predict(head="p1", relation="likes")
     )
 
@@ -223,11 +221,12 @@ def test_ndcg_ranks_every_known_tail(trained):
     queries = {
         (entities[h], trained.flat.schema.relations[r]) for h, r, _ in as_tuples(trained.flat.test)
     }
+    top = {"lives_in": 900, "likes": 199, "sibling": 880}
     triples = [(*query, e) for query in queries for e in entities]
     scores = np.reshape(
         [row["score"] for row in trained.score(triples, rules=False)], (len(queries), -1)
     )
-    gains = np.reshape([weights.get(t, 0) / 900 for t in triples], scores.shape)
+    gains = np.reshape([weights.get(t, 0) / top[t[1]] for t in triples], scores.shape)
     found = trained.evaluate(task="ndcg")["test"]["ndcg"]
     assert [found["linear"], found["exponential"]] == pytest.approx(
         [ndcg_score(g, scores) for g in (gains, 2**gains - 1)], abs=1e-4
@@ -243,7 +242,8 @@ def test_training_features_never_see_their_own_fold():
         others = WeightStatistics(graph.schema, train[folds != fold], vectors).features(
             train[folds == fold]
         )
-        np.testing.assert_allclose(features[:, folds == fold], others, atol=1e-3)
+        for name, column in features.items():
+            np.testing.assert_allclose(column[folds == fold], others[name], atol=1e-3)
 
 
 def test_the_regressor_sees_repeated_rows_of_training_triples_only(tmp_path):
@@ -268,9 +268,9 @@ def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trai
         trained.evaluate(task="weight", with_false=True)["test"]["weight"]["mse"]
         < 0.5 * np.mean((test.weight / 900) ** 2) / 2
     )
-    whole = trained.regressor.predict(test[:3])
-    monkeypatch.setattr(describer, "_SMALL_GRAPH", len(trained.flat.train) - 1)
-    np.testing.assert_allclose(replace(trained.regressor).predict(test[:3]), whole)
+    whole = trained.pipeline.regressor.predict(test[:3])
+    monkeypatch.setattr(triple_features, "_SMALL_GRAPH", len(trained.flat.train) - 1)
+    np.testing.assert_allclose(trained.pipeline.regressor.predict(test[:3]), whole)
 
 
 def test_closeness_is_that_of_plain_sets_and_vectors(reranked):
@@ -280,7 +280,8 @@ def test_closeness_is_that_of_plain_sets_and_vectors(reranked):
         near[anchor].add(answer)
         known[anchor, directed].add(answer)
     asked = run.flat.valid[:300].queries(schema)
-    found, vectors = np.array(closeness(run.model, run.index, *asked)).T, run.model.entities.numpy()
+    found = np.array(list(closeness(run.model, run.start.rule_base.index, *asked).values())).T
+    vectors = run.model.vectors.numpy()
     for row, anchor, directed, answer in zip(found, *asked, strict=True):
         first, second = vectors[[anchor, answer]]
         length = np.linalg.norm(second)

@@ -16,11 +16,12 @@ from helpers import QUICK, as_tuples, random_graph
 
 from dglwa.graph.heterograph import to_heterograph
 from dglwa.graph.triples import FlatGraph
-from dglwa.prediction.sources.rules import CAUTION, FADING, Evidence, groundings
+from dglwa.prediction.sources.rules import FADING, RuleEvidence
 from dglwa.rules import counting
+from dglwa.rules.explanation import groundings
 from dglwa.rules.index import JoinIndex
 from dglwa.rules.parsing import read_rules
-from dglwa.rules.rules import BODY
+from dglwa.rules.rules import BODY, CAUTION
 from dglwa.transforms.rule_weights import weigh_triples
 
 LOOSE = {"min_head_size": 5, "min_head_coverage": 0.1, "min_pca": 0.2}
@@ -88,8 +89,14 @@ def counts(rules):
     return dict(zip(rules.table[BODY].tolist(), rules.table[columns].tolist(), strict=True))
 
 
+@pytest.fixture(params=["kernels", "graph operations"])
+def either_form(request):
+    with dglwa.use_kernels(request.param == "kernels"):
+        yield
+
+
 @pytest.mark.parametrize("seed", range(9))
-def test_rules_edges_and_weights_equal_brute_force(seed, monkeypatch):
+def test_rules_edges_and_weights_equal_brute_force(seed, monkeypatch, either_form):
     monkeypatch.setattr(counting, "_PLANE", 12 if seed % 2 else 1 << 22)
     graph = small(seed)
     expected, triples = brute_force(graph), as_tuples(graph.train)
@@ -140,6 +147,52 @@ def test_rules_edges_and_weights_equal_brute_force(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(6))
+def test_each_rule_is_an_object_whose_groundings_equal_brute_force(seed):
+    graph = small(seed)
+    expected, g = brute_force(graph), to_heterograph(graph)
+    rules = dglwa.mine_rules(g, **LOOSE)
+    assert [str(rule) for rule in rules] == rules.texts() and rules[-1] == rules[::-1][0]
+
+    def triples(atom, edges):
+        u, v = (ids.tolist() for ids in g.find_edges(edges, etype=atom.relation))
+        return [(a, int(atom.relation[1:]), b) for a, b in zip(u, v, strict=True)]
+
+    for rule, key in zip(rules, rules.table[BODY].tolist(), strict=True):
+        (support, _, body_size, *_), measures, grounded, _ = expected[key]
+        assert (rule.support, rule.body_size) == (support, body_size)
+        assert [getattr(rule, name) for name in MEASURES] == pytest.approx(measures)
+        found = dglwa.rules.ground(g, rule)
+        bodies = map(frozenset, zip(*map(triples, rule.body, found.body.T), strict=True))
+        got = Counter(zip(bodies, triples(rule.head, found.head), strict=True))
+        assert got == Counter((frozenset(body), head) for body, head in grounded)
+
+
+def test_an_inference_graph_takes_rules_that_were_mined_under_other_relation_ids(family):
+    g, from_file = dglwa.read_graph(family), dglwa.mine_rules(family)
+    given, mined = dglwa.inference_graph(g, rules=from_file), dglwa.inference_graph(g)
+    torch.testing.assert_close(*map(dglwa.rules.pagerank, (given, mined)))
+    assert 0 < dglwa.inference_graph(g, rules=from_file[:1]).num_edges() < mined.num_edges()
+
+
+@pytest.mark.parametrize("weight", ["w", None])
+def test_pagerank_on_any_graph_equals_networkx(weight):
+    torch.manual_seed(0)
+    g = dgl.graph((torch.randint(25, (90,)), torch.randint(30, (90,))), num_nodes=32)
+    g.edata["w"] = torch.rand(90)
+    network = nx.MultiDiGraph()
+    network.add_nodes_from(range(32))
+    network.add_weighted_edges_from(
+        zip(*(x.tolist() for x in (*g.edges(), g.edata["w"])), strict=True), "w"
+    )
+    expected = nx.pagerank(network, 0.7, weight=weight, tol=1e-12)
+    ranks = dglwa.rules.pagerank(g, weight, damping=0.7)
+    assert ranks.tolist() == pytest.approx([expected[i] for i in range(32)], rel=1e-4)
+    assert g.edata.keys() == {"w"} and not g.ndata
+    with pytest.raises(dglwa.InputError, match="no edata"):
+        dglwa.rules.pagerank(g)
+
+
+@pytest.mark.parametrize("seed", range(6))
 def test_evidence_and_explanations_equal_brute_force(seed):
     graph = small(seed)
     expected, rules, n = (
@@ -155,7 +208,8 @@ def test_evidence_and_explanations_equal_brute_force(seed):
     anchor, directed = np.int32(
         list(itertools.product(range(graph.schema.num_entities), range(2 * n))) * 2
     ).T.copy()
-    lists = Evidence(index, rules, np.ones(2 * n))(anchor, directed)
+    run = dglwa.fit(graph, **QUICK, epochs=1, rules=LOOSE, data={"valid": 0, "test": 0})
+    lists = RuleEvidence(run.pipeline.context).propose(anchor, directed)
     got = {
         (anchor[i], directed[i], lists.ids[at]): lists.values[at]
         for i, at in zip(*lists.expand(), strict=True)
@@ -247,13 +301,15 @@ def test_held_out_triples_never_shape_rule_weights(family):
     direct = dglwa.fit(dglwa.read_graph(family), **QUICK, epochs=1, weights="rules")
     transformed = dglwa.fit(dglwa.RuleWeights()(dglwa.read_graph(family)), **QUICK, epochs=1)
     alone = weigh_triples(FlatGraph.whole(direct.flat.schema, direct.flat.train))["weight"]
-    np.testing.assert_array_equal(transformed.arrays["train_weight"], alone)
+    np.testing.assert_array_equal(transformed.start.rule_weight, alone)
     assert torch.equal(direct.embeddings(), transformed.embeddings())
     product = dglwa.fit(
         dglwa.RuleWeights(product=True)(dglwa.read_graph(family)), **QUICK, epochs=1
     )
     np.testing.assert_allclose(
-        product.arrays["train_weight"], np.array(alone) * direct.flat.train.weight / 900, rtol=1e-6
+        product.start.rule_weight,
+        np.array(alone) * direct.start.scaling(direct.flat.train),
+        rtol=1e-6,
     )
 
 

@@ -126,7 +126,7 @@ def test_thousands_of_relations_take_no_loop_over_them():
 def test_counts_never_overflow_and_weight_zero_is_accepted():
     graph = with_weights(random_graph(), train=np.arange(240) * 1e6)
     run = dglwa.fit(graph, **EAGER)
-    assert "divided by 2.39e+08" in run.facts["notices"][0]
+    assert "divided by 2.39e+08" in run.record.notices[0]
     with pytest.raises(dglwa.InputError, match="out of range"):
         dglwa.fit(graph, **EAGER, data={"scaling": "none"})
 
@@ -187,7 +187,7 @@ def test_ukge_fits_the_weights(loss, family):
     )
     assert (
         run.evaluate("train", "weight")["train"]["weight"]["objective"]["mse"]
-        < 0.5 * run.scaled_rows.weight.var()
+        < 0.5 * run.pipeline.context.scaled_rows.weight.var()
     )
 
 

@@ -15,7 +15,7 @@ from helpers import as_tuples, random_graph
 from dglwa.errors import InputError
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.scorers.base import SCORERS
-from dglwa.sampling.dealer import Sampler, bernoulli_shares
+from dglwa.sampling import Bernoulli
 from dglwa.training.optimizers import RMSProp
 from dglwa.training.options import TrainingOptions
 from dglwa.training.steps import choose_stepper
@@ -107,6 +107,7 @@ CASES = [
             "loss": "softplus",
             "weighting": "waext",
             "negative_weight": "1-mean",
+            "shift": 0.5,
             "penalty": "norm",
             "relation_penalty": "l2",
         }
@@ -247,9 +248,8 @@ def test_all_paths_take_the_same_steps(path, case):
     ]
     start = tables[0].detach().clone()
     optimizer = OPTIMIZERS[options.optimizer](tables, lr=options.learning_rate)
-    sampler = Sampler(graph.schema, graph.train, options)
     for epoch in (1, 2):
-        for batch in sampler.block(epoch, 0):
+        for batch in trainers[0].batches(epoch, 0):
             mean = float(graph.train.weight.mean())
             expected = sum(
                 reference_step(options, tables, optimizer, part, mean, epoch)
@@ -269,8 +269,8 @@ def test_all_paths_take_the_same_steps(path, case):
 
 
 def dealt(graph, epoch=1, **settings):
-    sampler = Sampler(graph.schema, graph.train, TrainingOptions.parse(settings))
-    return [batch for block in range(sampler.blocks) for batch in sampler.block(epoch, block)]
+    dealer = Trainer(graph, TrainingOptions.parse(settings | {"dim": 2})).dealer
+    return [batch for block in range(dealer.blocks) for batch in dealer.block(epoch, block)]
 
 
 def triples_of(batch, answers):
@@ -337,7 +337,7 @@ def test_rmsprop_makes_up_the_decay_of_a_resting_row():
 def test_bernoulli_corrupts_the_side_that_is_less_likely_true():
     graph = random_graph(entities=40, relations=1, count=1500)
     fan = FlatGraph.whole(graph.schema, graph.train[graph.train.head < 4])
-    assert bernoulli_shares(fan.schema, fan.train)[0] == pytest.approx(40 / 44, abs=0.01)
+    assert Bernoulli().head_shares(fan.schema, fan.train)[0] == pytest.approx(40 / 44, abs=0.01)
     flipped = np.concatenate(
         [dealt(fan, e, sampler="bernoulli")[0].examples.flipped for e in range(1, 20)]
     )
