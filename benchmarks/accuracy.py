@@ -67,8 +67,8 @@ def figures(run, name, data):
     metrics = run.metrics
     if name.startswith(("default", "best")) and data in papers.WEIGHTED:
         metrics["test"] |= run.evaluate(task="ndcg")["test"]
-    kept = {"epochs": len(run.history), "best_epoch": run.facts["best_epoch"]}
-    kept |= {"bytes_per_step": run.facts.get("bytes_per_step")}
+    kept = {"epochs": len(run.history), "best_epoch": run.record.best_epoch}
+    kept |= {"bytes_per_step": run.record.bytes_per_step}
     for split, key in product(metrics, KEPT):
         value = metrics[split]
         for part in key.split("."):

@@ -19,7 +19,6 @@ from speed import CONSTRAINTS, DIM, PAPER, our_training, ranking_rates
 
 import dglwa
 from dglwa.data.load import load_flat
-from dglwa.data.options import DataOptions
 from dglwa.transforms.splitting import split_graph
 
 GRAPHS = {"Small": (8_000, 500, 12), "Large": (400_000, 40_000, 30)}
@@ -151,7 +150,7 @@ def calls(path, folder):
 
 def results(size, folder, parts):
     path = generate.write(folder / "graph.tsv", *size, seed=7)
-    graph = split_graph(load_flat(path), DataOptions(max_held_out=3000), 0)
+    graph = split_graph(load_flat(path), max_held_out=3000)
     graph = replace(graph, train=replace(graph.train, weight=graph.train.weight / 1000))
     if {"train", "rank"} & set(parts):
         rivals = [kind(graph, DIM) for kind in (peers.PyKEEN, peers.TorchKGE, peers.PyG)]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import generate
 from harness import measure, publish
+from safetensors import safe_open
 
 LOADERS = {
     "dglwa": "from dglwa.data.load import load_flat as load",
@@ -51,9 +52,12 @@ def loading(folder):
     ]
 
 
-def growing(folder):
-    from dglwa.storage.folder import RunFolder
+def training_seconds(run):
+    with safe_open(run / "model.safetensors", "numpy") as file:
+        return json.loads(file.metadata()["dglwa"].partition(" ")[2])["seconds"]
 
+
+def growing(folder):
     for i, (triples, entities, relations) in enumerate([SIZES[0], *SIZES]):
         path, out = (
             generate.write(folder / "graph.tsv", triples, entities, relations),
@@ -71,7 +75,7 @@ def growing(folder):
             "Relations": f"{relations:,}",
             "`train`, s": seconds,
             "Peak, GB": max(memory, predicting[1]),
-            "Trained triples/s": triples / RunFolder(out).read("model")[1]["seconds"],
+            "Trained triples/s": triples / training_seconds(out),
             "`predict`, s": predicting[0],
             "µs a triple": 1e6 * seconds / triples,
             "Bytes a triple": 1e9 * memory / triples,

@@ -10,7 +10,7 @@ import peers
 from harness import measure, publish, rate
 
 import dglwa
-from dglwa.storage.state import link_task
+from dglwa.evaluation.link_evaluator import link_task
 
 
 def pykeen_queries(run):
@@ -30,7 +30,7 @@ def pykeen_queries(run):
 
 def rows(path, folder):
     run, rng = dglwa.load(path, "cpu"), np.random.default_rng(0)
-    task = link_task(run.flat, run.scaling, run.flat.test, run.config.evaluation)
+    task = link_task(run.start.held_out, run.flat.test, run.config.evaluation)
     ranking = rate(lambda: len(task.ranks(run.model).filtered), 2)
     yield {"Measure": "Filtered ranking, queries/s", "Value": ranking}
 

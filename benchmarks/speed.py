@@ -1,6 +1,6 @@
 """Training and filtered ranking on NL27K, against each peer at its best, in one run.
 
-python benchmarks/speed.py [train] [rank] [--only transe ...]
+python benchmarks/speed.py [train] [rank] [general] [--only transe ...]
 """
 
 import argparse
@@ -12,7 +12,6 @@ from harness import NAMES, publish, rate
 import dglwa
 from dglwa.data.load import load_flat
 from dglwa.evaluation.link_prediction import LinkPrediction
-from dglwa.sampling.dealer import Sampler
 from dglwa.training.loop import State, train
 from dglwa.training.trainer import Trainer
 
@@ -45,7 +44,7 @@ def our_training(graph, epochs, **settings):
     options = dglwa.Config.parse(settings | {"epochs": epochs, "device": "cpu"})
 
     def work():
-        train(Trainer(graph, options), Sampler(graph.schema, graph.train, options), State())
+        train(Trainer(graph, options), State())
         return epochs * len(graph.train)
 
     return work
@@ -122,7 +121,24 @@ def ranking_rates(graph, rivals, name, seconds):
             batch = max(trials, key=trials.get)
             count = max(32, int(seconds * trials[batch]))
             theirs[type(peer).__name__] = rate(peer.rank(name, batch, count), 1)
-    return rate(lambda: len(task.ranks(replace(model)).filtered), 2), theirs
+    return rate(lambda: len(task.ranks(model).filtered), 2), theirs
+
+
+def without_kernels(graph, rivals, names):
+    """The same work on the general path, which need only match the fastest peer."""
+    with dglwa.use_kernels(False):
+        for name in names:
+            settings = PAPER | CONSTRAINTS.get(name, {}) | {"model": name, "batch_size": 1024}
+            works = {type(peer).__name__: peer.train(name, 1024) for peer in rivals}
+            theirs = {peer: rate(work, 2) for peer, work in works.items() if work}
+            some = replace(graph, train=graph.train.sample(60_000, 0))
+            yield row(f"Train {NAMES[name]}", rate(our_training(some, 1, **settings), 2), theirs, 1)
+            some = replace(
+                graph, test=graph.test.sample(200 if name in ("transe", "rotate") else 1000, 0)
+            )
+            if name in ("transh", "transr"):  # every relation's keys cost a pass over the table
+                some = graph
+            yield row(f"Rank {NAMES[name]}", *ranking_rates(some, rivals, name, 1.0), 1)
 
 
 def ranking(graph, rivals, names):
@@ -133,7 +149,7 @@ def ranking(graph, rivals, names):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["train", "rank"])
+    parser.add_argument("parts", nargs="*", default=["train", "rank", "general"])
     parser.add_argument("--only", nargs="*", help="scorers; the other rows are kept as they were")
     args, graph = parser.parse_args(), load_flat("nl27k")
     rivals = [kind(graph, DIM) for kind in (peers.PyKEEN, peers.TorchKGE, peers.PyG)]
@@ -144,3 +160,6 @@ if __name__ == "__main__":
     if "rank" in args.parts:
         rows = list(ranking(graph, rivals, [name for name in names if name in NAMES]))
         publish("ranking", rows, key="Work")
+    if "general" in args.parts:
+        rows = list(without_kernels(graph, rivals, [name for name in names if name in NAMES]))
+        publish("general", rows, key="Work")

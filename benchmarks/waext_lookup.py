@@ -15,7 +15,8 @@ from harness import publish
 import dglwa
 from dglwa._kernels.search import locate
 from dglwa.data.load import load_flat
-from dglwa.sampling.dealer import Sampler
+from dglwa.graph.triples import Triples
+from dglwa.training.trainer import Trainer
 
 SETTINGS = {"model": "complex"} | papers.WAEXT | papers.SCORERS["complex"] | RANKING_ONLY
 SETTINGS |= {"weighting": "waext", "base": 0.2, "negative_weight": 0}
@@ -25,9 +26,9 @@ def looking_up(triples, schema):
     triples = triples[np.argsort(triples.keys(schema))]
     keys = triples.keys(schema)
 
-    class LookingUp(Sampler):
-        def block(self, epoch, block):
-            (batch,) = super().block(epoch, block)
+    class LookingUp(Trainer):
+        def batches(self, epoch, block):
+            (batch,) = super().batches(epoch, block)
             anchor, relation, flipped, _ = batch.examples
             directed = np.where(flipped, schema.inverse(relation), relation)
             at = locate(
@@ -42,12 +43,12 @@ def looking_up(triples, schema):
 
 def rows():
     graph = load_flat("nl27k")
-    for name, sampler in {
+    for name, trainer in {
         "Train": looking_up(graph.train, graph.schema),
         "Train, validation and test": looking_up(graph.everything(), graph.schema),
-        "Nowhere": Sampler,
+        "Nowhere": Trainer,
     }.items():
-        with patch("dglwa.run.fit.Sampler", sampler):
+        with patch("dglwa.run.fit.Trainer", trainer):
             found = dglwa.fit("nl27k", **SETTINGS).metrics["test"]["both"]
         row = {"MRR": found["mrr"], "WaMRR": found["wa_mrr"], "Hits@10": found["hits@10"]}
         print(name, row, flush=True)

@@ -5,8 +5,8 @@ import dglwa
 g = dglwa.read_graph("demo")
 
 rules = dglwa.mine_rules(g)
-for text, pca in list(zip(rules.texts(), rules.measure("pca"), strict=True))[:3]:
-    print(f"{pca:.2f}  {text}")
+for rule in rules[:3]:
+    print(f"{rule.pca:.2f}  {rule}")
 
 inferences = dglwa.inference_graph(g, "pca")
 print(f"{inferences.num_edges():,} inferences among {inferences.num_nodes():,} triples")

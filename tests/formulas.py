@@ -52,6 +52,8 @@ def weighted(options, pos, neg, w, mean, epoch):
         return (beta + (1 - w) * (1 - beta)) * pos, (beta + w * (1 - beta)) * neg, 1
     if options.sigmoid:
         pos, neg = pos.sigmoid(), neg.sigmoid()
+    else:
+        pos, neg = pos + options.shift, neg + options.shift
     if options.weighting in ("waext", "rw"):
         other = {"own": w, "mean": mean, "1-mean": 1 - mean}.get(
             options.negative_weight, options.negative_weight

@@ -27,6 +27,7 @@ from dglwa.settings import read_yaml
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ON_DEMO = {"waext_loop": ["demo", "100"], "rw_loop": ["demo", "300"]}  # they default to benchmarks
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.S | re.M)
 
 
@@ -67,7 +68,7 @@ def test_the_code_in_the_docs_runs(page, cli):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name)
 def test_the_examples_run(script, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [str(script)])
+    monkeypatch.setattr(sys, "argv", [str(script), *ON_DEMO.get(script.stem, [])])
     runpy.run_path(str(script), run_name="__main__")
     printed = capsys.readouterr().out
     assert printed and all(

@@ -58,7 +58,7 @@ class Pipeline:
             except Unavailable as refusal:
                 self._go_without(name, str(refusal))
                 continue
-            if valid and ranks:
+            if valid and ranks and not source.is_empty:
                 self.blend, ranks = self.blend.adding(name, source, valid, ranks)
         return ranks
 

@@ -33,6 +33,10 @@ def looking_up(scores):
     }
 
 
+def adjacency(g, t):
+    return torch.zeros(SIZES[t[0]], SIZES[t[2]]).index_put(g.edges(etype=t), torch.tensor(1.0))
+
+
 def held_out(g, split="test"):
     for t in g.canonical_etypes:
         columns = *g.edges(etype=t), g.edges[t].data["weight"]
@@ -49,7 +53,7 @@ def held_out(g, split="test"):
 def test_any_callable_is_ranked_as_by_brute_force(ties, share, edges_at_once):
     g, scores, sizes, expected = shop(), tables(), [], []
     for t, u, v, _ in held_out(g):
-        is_known = g.adj(t).to_dense().bool()
+        is_known = adjacency(g, t).bool()
         rivals = scores[t][:, v][~is_known[:, v]], scores[t][u][~is_known[u]]
         own = scores[t][u, v]
         expected.append([float(1 + (x > own).sum() + share * (x == own).sum()) for x in rivals])
@@ -123,7 +127,7 @@ def test_classification_equals_scikit_learns():
     values = np.array([*values, *scores[TYPES[0]][:6].flatten()])
     assert found["auroc"] == pytest.approx(roc_auc_score(truth, values))
     assert found["f1"] == pytest.approx(f1_score(truth, values >= found["threshold"]))
-    exact = {t: g.adj(t).to_dense() for t in TYPES}
+    exact = {t: adjacency(g, t) for t in TYPES}
     assert ClassificationEvaluator(g, k=5)(looking_up(exact)).metrics["wa_f1"] == 1
 
 

@@ -119,7 +119,6 @@ def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monk
     model = Ensemble(model, Bonus())
     for shift in (0, 600):
         scores[np.arange(220), task.queries.anchor % 500 + shift] += 9
-    bonus.sizes = lambda *asked: bonus(*asked).stop - bonus(*asked).start
     np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores))
     values, ids = best_answers(model, task.queries, 7, task.known)
     known = task.known.known(task.queries.anchor, task.queries.directed)

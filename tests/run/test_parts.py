@@ -41,13 +41,16 @@ def test_without_kernels_dgl_does_the_work_and_gives_the_same_figures(
         (inference, "inference_edges"),
     ]:
         monkeypatch.setattr(module, name, None)
-    for name in ("apply_edges", "update_all", "out_edges"):
 
-        def counting(*args, name=name, method=getattr(dgl.DGLGraph, name)):
-            calls[name, torch.is_grad_enabled()] += 1
+    def counting(method):
+        def call(*args):
+            calls[method.__name__, torch.is_grad_enabled()] += 1
             return method(*args)
 
-        monkeypatch.setattr(dgl.DGLGraph, name, counting)
+        return call
+
+    for name in ("apply_edges", "update_all", "out_edges"):
+        monkeypatch.setattr(dgl.DGLGraph, name, counting(getattr(dgl.DGLGraph, name)))
     by_dgl = dglwa.fit(family, **settings, fused=False)
     assert calls.keys() == {
         ("apply_edges", False),
@@ -79,7 +82,7 @@ def test_callbacks_see_every_epoch_and_can_stop_training(family):
     run = dglwa.fit(family, **QUICK, validate_every=2, callbacks=[Watch()])
     assert events[:-1] == ["begin", *run.history] and len(run.history) == 3
     assert torch.equal(events[-1], run.embeddings())
-    with pytest.raises(dglwa.InputError, match="list of dglwa.Callback"):
+    with pytest.raises(dglwa.InputError, match="Callback objects"):
         dglwa.fit(family, callbacks=[print])
 
 
@@ -114,5 +117,5 @@ def test_a_source_of_ones_own_is_one_class_that_is_blended_saved_and_explained(
     assert loaded.evaluate()["test"] == both.metrics["test"]
     assert loaded.explain("p1", "sibling", "p2")["neighbours"][0] > 0
     del SOURCES.classes["neighbours"]
-    with pytest.raises(dglwa.InputError, match="^Unknown source 'neighbours'"):
+    with pytest.raises(dglwa.InputError, match=r"^Unknown source 'neighbours'"):
         dglwa.load(tmp_path)

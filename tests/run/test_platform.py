@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from helpers import LOOPBACK, QUICK, TORCHRUN, finished
+from helpers import LOOPBACK, QUICK, TESTS, TORCHRUN, finished
 from packaging.requirements import Requirement
 
 import dglwa
@@ -38,7 +38,7 @@ class Elsewhere(torch.Tensor):
 def test_embeddings_are_a_copy_on_the_cpu(run_folder):
     run = dglwa.load(run_folder, "cpu")
     run.embeddings().zero_()
-    run.model.entities = run.model.entities.as_subclass(Elsewhere)
+    run.model._parameters["entities"] = run.model.vectors.as_subclass(Elsewhere)
     assert type(run.embeddings()) is torch.Tensor and run.embeddings().any()
 
 
@@ -227,4 +227,5 @@ def test_a_reader_that_holds_a_file_does_not_end_training(family, tmp_path, monk
 def test_the_tests_of_runs_import_without_resource(monkeypatch):
     monkeypatch.setitem(sys.modules, "resource", None)
     monkeypatch.delitem(sys.modules, "test_runs", raising=False)
+    monkeypatch.syspath_prepend(TESTS / "storage")
     importlib.import_module("test_runs")

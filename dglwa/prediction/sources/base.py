@@ -61,6 +61,11 @@ class Source(Predictor):
     def fit(self) -> None:
         """Learn from the training triples, if there is anything to learn. `state` must keep it."""
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether, once fitted, it has no evidence to give, so that the blend can pass it over."""
+        return False
+
     def evidence(self, anchor: np.ndarray, directed: np.ndarray) -> Any:
         """A dense or SciPy sparse (queries, entities) matrix, from 0 for no evidence to about 1.
 

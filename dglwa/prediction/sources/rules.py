@@ -29,9 +29,11 @@ class RuleEvidence(Source, name="rules"):
             rules = self.context.rule_base.mine(is_asked_for=False)
         except TooMuchWork as refusal:
             raise Unavailable(str(refusal)) from None
-        if not rules:
-            raise Unavailable("None passes the thresholds, such as rules.min_pca.")
-        log.info("Blending %s with the embedding.", counted(len(rules), "rule"))
+        log.info("Found %s to blend with the embedding.", counted(len(rules), "rule"))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.context.rule_base.rules
 
     def load_state(self, arrays: Arrays) -> None:
         require(self.context.rule_base.rules is not None, "the rules are missing")
