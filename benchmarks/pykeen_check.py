@@ -10,7 +10,7 @@ import dgl
 import torch
 from harness import publish
 from pykeen.evaluation import RankBasedEvaluator
-from pykeen.models import ComplEx, TransE
+from pykeen.models import DistMult, TransE
 from pykeen.training import SLCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
 
@@ -48,13 +48,15 @@ def rows(data):
     relations, g = len(g.etypes), dgl.to_homogeneous(g, edata=MASKS)
     splits = [as_triples(g)[g.edata[mask]] for mask in MASKS]
     train = CoreTriplesFactory.create(splits[0], g.num_nodes(), relations)
-    complex_, transe = (
-        kind(triples_factory=train, embedding_dim=32, random_seed=0) for kind in (ComplEx, TransE)
+    distmult, transe = (
+        kind(triples_factory=train, embedding_dim=32, random_seed=0) for kind in (DistMult, TransE)
     )
-    for model in (complex_, transe):
-        loop = SLCWATrainingLoop(model, train, optimizer=torch.optim.Adam(model.parameters(), 0.02))
+    for model in (distmult, transe):
+        loop = SLCWATrainingLoop(
+            model=model, triples_factory=train, optimizer=torch.optim.Adam(model.parameters(), 0.02)
+        )
         loop.train(train, num_epochs=30, batch_size=512, use_tqdm=False)
-    yield from compared("ComplEx", complex_, g, splits)
+    yield from compared("DistMult", distmult, g, splits)
     for parameter in transe.parameters():  # coarse values make many ties
         parameter.data = (4 * parameter.data).round()
     yield from compared("TransE, rounded", transe, g, splits)

@@ -21,7 +21,7 @@ torch.manual_seed(0)
 table, conv = torch.nn.Embedding(g.num_nodes(), 32), dgl.nn.SAGEConv(32, 32, "mean")
 torch.nn.init.normal_(table.weight, std=0.1)
 optimizer = torch.optim.Adam([*table.parameters(), *conv.parameters()], lr=0.01)
-heads, tails = train.edges()
+heads, tails = messages.edges()
 for _ in range(40):
     h = conv(messages, table.weight)
     optimizer.zero_grad()

@@ -76,6 +76,7 @@ class _Chooser:
             self.default(**self.loss.distance_defaults)
             if self.config.loss != "softmax":  # distances grow with the root of the dimension
                 self.default(margin=round(0.25 * math.sqrt(self.config.dim), 1))
+                self.default(patience=12)  # these losses can start on a long plateau
         elif self.config.loss == "margin" and isinstance(self.scorer.comparator, L1 | Modulus):
             self.default(margin=round(0.45 * math.sqrt(self.config.dim), 1))  # on unit vectors
 

@@ -98,7 +98,9 @@ class _OnNegativeGraphs(Predictor):
     def __init__(
         self, score: Callable[[dgl.DGLGraph], Any], form: GraphForm, edges_at_once: int
     ) -> None:
-        self.score, self.form, self.schema, self.step = score, form, form.schema, edges_at_once
+        self.score, self.form, self.schema = score, form, form.schema
+        self.fillers = _one_edge_of_each_type(form)
+        self.step = max(1, edges_at_once - len(self.fillers))
 
     def score_answers(
         self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
@@ -106,8 +108,27 @@ class _OnNegativeGraphs(Predictor):
         scores = []
         with evaluating(self.score):
             for rows in (slice(at, at + self.step) for at in range(0, len(anchor), self.step)):
-                edges = Triples.answering(self.schema, anchor[rows], directed[rows], answer[rows])
-                asks_head = directed[rows] >= self.schema.num_relations
-                graph, order = self.form.build(edges, **{ASKS_HEAD: asks_head})
-                scores.append(self.form.collect(graph, self.score(graph), order))
+                scores.append(self._score_graph(anchor[rows], directed[rows], answer[rows]))
         return np.concatenate(scores) if scores else np.zeros(0, np.float32)
+
+    def _score_graph(
+        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+    ) -> np.ndarray:
+        edges = Triples.answering(self.schema, anchor, directed, answer)
+        sizes = np.bincount(edges.relation, minlength=self.schema.num_relations)
+        fillers = self.fillers[sizes[self.fillers.relation] == 0]
+        asks_head = np.append(directed >= self.schema.num_relations, np.zeros(len(fillers), bool))
+        graph, order = self.form.build(Triples.join([edges, fillers]), **{ASKS_HEAD: asks_head})
+        return self.form.collect(graph, self.score(graph), order)[: len(edges)]
+
+
+def _one_edge_of_each_type(form: GraphForm) -> Triples:
+    """DGL's built-in functions give wrong results on a heterograph that has an empty edge type."""
+    schema = form.schema
+    relation = np.arange(schema.num_relations)
+    if form.like is None or len(form.like.canonical_etypes) == 1:
+        relation = relation[:0]
+    (head, head_stop), (tail, tail_stop) = map(
+        schema.answer_range, (schema.inverse(relation), relation)
+    )
+    return Triples.of(head, relation, tail)[(head < head_stop) & (tail < tail_stop)]

@@ -61,7 +61,8 @@ class LinkEvaluator:
         A tie takes the `mean` of its best and worst rank; or the best if `optimistic`, or the worst
         if `pessimistic`.
     edges_at_once : int
-        The most edges in one negative graph, which bounds the memory.
+        The most edges in one negative graph, which bounds the memory. An edge type that has none
+        gets one, whose score is not used, as DGL's built-in functions fail on an empty type.
     options
         The `evaluation` settings `candidates`, and `activation`, `base` and `slope` for g(w).
 

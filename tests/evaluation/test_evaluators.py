@@ -72,6 +72,18 @@ def test_any_callable_is_ranked_as_by_brute_force(ties, share, edges_at_once):
     assert result.table()["tail_rank"].to_pylist() == [tail for _, tail in expected]
 
 
+def test_dgls_built_in_functions_give_the_right_ranks_in_any_batch():
+    g, torch_rng = shop(), torch.manual_seed(0)
+    g.ndata["h"] = h = {t: torch.randn(size, 4, generator=torch_rng) for t, size in SIZES.items()}
+
+    def built_in(negative):
+        negative.apply_edges(dgl.function.u_dot_v("h", "h", "score"))
+        return negative.edata["score"]
+
+    expected = LinkEvaluator(g)(looking_up({t: h[t[0]] @ h[t[2]].T for t in TYPES}))
+    assert torch.equal(LinkEvaluator(g, edges_at_once=30)(built_in).ranks, expected.ranks)
+
+
 def test_a_homogeneous_graph_is_met_in_its_own_form():
     g, scores = shop(), tables(levels=1000)
     flat = dgl.to_homogeneous(g, edata=["weight", *MASKS.values()]).int()
