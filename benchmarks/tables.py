@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 from dglwa.config.defaults import with_defaults
 from dglwa.config.settings import Config
 from dglwa.run.prepare import prepare
+from dglwa.run.weights import training_graph
 from dglwa.settings import dotted
 from dglwa.training.group import SINGLE_PROCESS
 
@@ -33,7 +34,7 @@ def resolved():
     def on(graph, **choice):
         return dotted(with_defaults(Config.parse(choice), graph, graph.train.weight).model_dump())
 
-    demo = prepare("demo", {}, SINGLE_PROCESS)[0].training_graph()
+    demo = training_graph(prepare("demo", {}, SINGLE_PROCESS)[0])
     train = demo.train
     large = replace(demo, train=train[np.tile(np.arange(len(train)), 40)])
     unweighted = replace(demo, train=replace(train, weight=np.ones_like(train.weight)))

@@ -21,11 +21,11 @@ torch.manual_seed(0)
 table, conv = torch.nn.Embedding(g.num_nodes(), 32), dgl.nn.SAGEConv(32, 32, "mean")
 torch.nn.init.normal_(table.weight, std=0.1)
 optimizer = torch.optim.Adam([*table.parameters(), *conv.parameters()], lr=0.01)
-heads, tails = messages.edges()
-for _ in range(40):
+heads, tails = dgl.remove_self_loop(messages).edges()
+for _ in range(100):
     h = conv(messages, table.weight)
     optimizer.zero_grad()
-    torch.nn.functional.cross_entropy(h[heads] @ h.T, tails).backward()
+    torch.nn.functional.cross_entropy((h @ h.T).fill_diagonal_(-9)[heads], tails).backward()
     optimizer.step()
 h = conv(messages, table.weight).detach()
 

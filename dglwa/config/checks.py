@@ -6,11 +6,9 @@ from dglwa.config.defaults import sample_scorer
 from dglwa.config.settings import Config
 from dglwa.errors import InputError
 from dglwa.nn.losses.base import LOSSES
-from dglwa.nn.weighting.base import WEIGHTINGS
+from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS
 from dglwa.prediction.blend import SOURCES
 from dglwa.training.group import Group
-
-_OF_A_SCHEME = ("activation", "base", "slope", "negative_weight", "beta", "beta_epochs", "shift")
 
 
 def check_combination(config: Config, group: Group) -> None:
@@ -23,8 +21,10 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         return bool(getattr(config, name) != Config.model_fields[name].default)
 
     # Turning the weighting off is how any config gives its own baseline.
-    used = WEIGHTINGS[config.weighting].setting_names() + ["shift"] * (config.loss == "softplus")
-    for name in _OF_A_SCHEME:
+    used = [*WEIGHTINGS[config.weighting].parameter_defaults()] + ["shift"] * (
+        config.loss == "softplus"
+    )
+    for name in SCHEME_SETTINGS:
         if changed(name) and name not in used and config.weighting != "none":
             yield f"{name} has no effect with weighting = {config.weighting}."
     if (

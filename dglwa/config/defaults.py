@@ -12,7 +12,7 @@ from dglwa.graph.triples import FlatGraph
 from dglwa.nn.losses.base import LOSSES, Loss
 from dglwa.nn.scorers.base import SCORERS, Scorer
 from dglwa.nn.scorers.comparators import L1, L2, Dot, Modulus, SquaredL2
-from dglwa.nn.weighting.base import WEIGHTINGS
+from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS
 
 _SMALL = 30_000  # triples
 _OWN_NEGATIVES = 32
@@ -83,11 +83,14 @@ class _Chooser:
     def weighting(self) -> None:
         if self.weights.min() == self.weights.max() and self.config.weights == "given":
             self.default(weighting="none")
-        self.default(**WEIGHTINGS[self.config.weighting].defaults)
+        scheme = WEIGHTINGS[self.config.weighting]
+        self.default(**scheme.defaults)
         if self.config.weighting == "sample" and self.config.activation == "static":
             self.default(base=1.5)
-        if self.config.weighting == "focuse" and not self.config.beta_epochs:
-            self.default(beta=0.8)  # at 0, a positive of weight 1 has no gradient
+        if self.config.weighting == "focuse" and self.config.beta_epochs:
+            self.default(beta=0)  # only at the end, when a positive of weight 1 has been learned
+        own = scheme.parameter_defaults()
+        self.default(**{name: own[name] for name in SCHEME_SETTINGS if own.get(name) is not None})
 
     def negatives(self) -> None:
         can_share = self.config.sampler == "uniform" and self.config.pairing == "own"

@@ -1,5 +1,6 @@
 """What every evaluator starts from: a split graph, and a way to call any predictor on it."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,10 +12,12 @@ from dglwa.data.load import load_flat, unwrapped
 from dglwa.data.options import DataOptions
 from dglwa.errors import InputError, choose
 from dglwa.graph.edge_graphs import ASKS_HEAD, GraphForm
+from dglwa.graph.edges import edge_feature
 from dglwa.graph.matching import match_relations
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.nn.link_model import LinkModel
 from dglwa.nn.predictor import Predictor, evaluating
+from dglwa.progress import log
 from dglwa.transforms.rule_weights import RuleWeights
 from dglwa.transforms.scaling import Scaling
 
@@ -39,6 +42,8 @@ class HeldOut:
             raise InputError(f"An evaluator takes a DGL graph, not a {type(graph).__name__}.")
         weight = "given_weight" if RuleWeights.applied_to(graph) else None
         flat = load_flat(graph, DataOptions(weight_column=weight))
+        if edge_feature(graph, "weight") is None:
+            log.info('The graph has no edata["weight"], so every weight is taken as 1.')
         if not flat.is_split:
             raise InputError(
                 "The graph has no train_mask, val_mask or test_mask. Split it first, with "
@@ -75,29 +80,53 @@ class HeldOut:
                 "A predictor is a callable from a DGL graph to its edges' scores, such as a run's "
                 f"`model` or `predictor`, and a {type(predictor).__name__} is not."
             )
-        has_own_forward = (
-            isinstance(predictor, LinkModel) and type(predictor).forward is not LinkModel.forward
-        )
-        if isinstance(predictor, Predictor) and not has_own_forward:
-            schema, own = self.flat.schema, predictor.schema
-            if (own.offsets, own.edge_types) == (schema.offsets, schema.edge_types):
-                return self, predictor
-            if own.offsets == schema.offsets and sorted(own.edge_types) == schema.edge_types:
-                relation = match_relations(schema, own).astype(np.int32)
-                flat = self.flat.with_relations(
-                    replace(schema, edge_types=own.edge_types), relation
-                )
-                return HeldOut(
-                    flat, self.scaling.take(np.argsort(relation)), self.relations
-                ), predictor
-        form = GraphForm(self.flat.schema, self.graph)
-        return self, _OnNegativeGraphs(predictor, form, edges_at_once)
+        if self.graph is None:  # a run's own, which its predictors were made for
+            return self, predictor
+        if not self._can_ask_directly(predictor):
+            form = GraphForm(self.flat.schema, self.graph)
+            return self, _OnNegativeGraphs(predictor, form, edges_at_once)
+        schema, own = self.flat.schema, predictor.schema
+        relation = match_relations(schema, own).astype(np.int32)
+        flat = self.flat.with_relations(replace(schema, edge_types=own.edge_types), relation)
+        _warn_if_trained_on(predictor, flat)
+        if own.edge_types == schema.edge_types:
+            return self, predictor
+        return HeldOut(flat, self.scaling.take(np.argsort(relation)), self.relations), predictor
+
+    def _can_ask_directly(self, predictor: Any) -> bool:
+        """Whether it is one of ours, with our formula, on the very same nodes and relations."""
+        if not isinstance(predictor, Predictor):
+            return False
+        if isinstance(predictor, LinkModel) and type(predictor).forward is not LinkModel.forward:
+            return False
+        schema, own = self.flat.schema, predictor.schema
+        has_same_nodes = own.offsets == schema.offsets and own.entities.equals(schema.entities)
+        return has_same_nodes and sorted(own.edge_types) == sorted(schema.edge_types)
+
+
+def _warn_if_trained_on(predictor: Predictor, flat: FlatGraph) -> None:
+    if predictor.trained_on is not None:
+        held_out = Triples.join([flat.valid, flat.test]).keys(flat.schema)
+        seen = held_out[np.isin(held_out, predictor.trained_on.keys(flat.schema))]
+        if count := (~np.isin(seen, flat.train.keys(flat.schema))).sum():
+            log.warning(
+                "The run trained on %s of this graph's held-out edges, which flatters its figures. "
+                "Its own split is in run.graph.",
+                f"{count:,}",
+            )
 
 
 class _OnNegativeGraphs(Predictor):
     def __init__(
         self, score: Callable[[dgl.DGLGraph], Any], form: GraphForm, edges_at_once: int
     ) -> None:
+        try:
+            inspect.signature(getattr(score, "forward", score)).bind(None)
+        except TypeError as error:
+            raise InputError(
+                f"A predictor is called with a graph alone, and this one cannot be: {error}. Wrap "
+                "it, as in lambda graph: module(graph, h)."
+            ) from None
         self.score, self.form, self.schema = score, form, form.schema
         self.fillers = _one_edge_of_each_type(form)
         self.step = max(1, edges_at_once - len(self.fillers))

@@ -13,6 +13,7 @@ from dglwa.evaluation.held_out import HeldOut
 from dglwa.evaluation.metrics import weight_metrics
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.graph.triples import Triples
+from dglwa.progress import log
 from dglwa.sampling.negative_graph import corrupted, split_seed
 
 
@@ -71,6 +72,11 @@ class WeightEvaluator:
         predicted = predictor.score_triples(asked)
         if not np.isfinite(predicted).all():
             raise InputError("The model gives weights that are not finite.")
+        if np.abs(predicted - 0.5).mean() > held_out.scaling.ceiling:
+            log.warning(
+                "The predictions lie far outside the scaled range of 0 to 1. A model must predict "
+                "the weights that ScaleWeights gives; a run's are those of run.weight_predictor."
+            )
         metrics: dict[str, Any] = weight_metrics(predicted, true, self.options.strong)
         restored = held_out.scaling.restore(predicted, asked.relation)
         on_file = weight_metrics(restored, asked.weight, self.options.strong)

@@ -9,9 +9,10 @@ import torch
 
 from dglwa._kernels.search import locate
 from dglwa.errors import InputError
-from dglwa.graph.edges import RELATION_FEATURES, edge_feature, with_reverse_features
+from dglwa.graph.added_reverses import with_reverse_features
+from dglwa.graph.edges import MASKS, RELATION_FEATURES, edge_feature
 from dglwa.graph.labels import entity_labels
-from dglwa.graph.masks import MASKS, TRAIN, UNUSED, read_masks
+from dglwa.graph.masks import TRAIN, UNUSED, read_masks
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import FlatGraph, Triples
 
@@ -52,7 +53,7 @@ def edges_of(graph: dgl.DGLGraph, weight: str = "weight") -> EdgeList:
         list(graph.canonical_etypes),
         has_node_ids=any(dgl.NID in graph.nodes[t].data for t in graph.ntypes),
     )
-    given, graph = graph, with_reverse_features(graph)
+    given, graph = graph, with_reverse_features(graph, weight)
     ends: list[Any] = [(t, *graph.edges(etype=t)) for t in schema.edge_types]
     triples = Triples.of(
         torch.cat([u.cpu() + first[t[0]] for t, u, _ in ends]).numpy(),

@@ -11,6 +11,7 @@ from torch import Tensor
 from dglwa.errors import InputError, unknown
 from dglwa.graph.edges import relation_feature, set_edge_feature
 from dglwa.graph.heterograph import typed_graph
+from dglwa.graph.labels import KEY, places_by_label
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
 
@@ -89,6 +90,11 @@ def read_relations(graph: dgl.DGLGraph, schema: Schema | None) -> Tensor:
         return torch.repeat_interleave(sizes)
     if len(types) == schema.num_relations == 1:
         return torch.zeros(graph.num_edges(), dtype=torch.long)
+    if len(types) == 1 and types[0][1] == "_E":
+        raise InputError(
+            "The edges have no relation numbers in edata[dgl.ETYPE] or edata['etype']. For k "
+            "negatives from dgl.dataloading, copy the positives' with repeat_interleave(k)."
+        )
     used = [edge_type for edge_type, size in zip(types, sizes.tolist(), strict=True) if size]
     known = set(schema.edge_types)
     ids = schema.relation_ids([t if t in known else t[1] for t in used])
@@ -130,15 +136,24 @@ def read_edges(graph: dgl.DGLGraph, schema: Schema) -> tuple[Tensor, Tensor, Ten
 
 
 def _entities(nodes: Tensor, node_type: str, data: Any, count: int, schema: Schema) -> Tensor:
-    """Subgraphs, blocks and DGL's compacted pair graphs give their nodes' ids in `dgl.NID`."""
+    """Nodes are known by their labels or, if they have none of the schema's, by their ids."""
     is_typed = node_type in schema.node_types
     ids = schema.id_range(node_type) if is_typed else slice(0, schema.num_entities)
     size, nodes = ids.stop - ids.start, nodes.long()
-    ids_are_foreign = count == size and (schema.has_node_ids or dgl.NTYPE in data)
-    if dgl.NID in data and not ids_are_foreign:
-        nodes = data[dgl.NID].long()[nodes]
+    if KEY in data and (is_typed or len(schema.node_types) == 1):
+        keys = data[KEY][nodes].cpu().numpy()
+        found = places_by_label(keys, schema, node_type if is_typed else schema.node_types[0])
+        if found is not None:
+            return torch.from_numpy(found) + ids.start
+    if dgl.NID in data and (count != size or _is_reordered(data[dgl.NID], schema)):
+        nodes = data[dgl.NID].long()[nodes]  # as subgraphs, blocks and compacted graphs have them
     if (count > size or dgl.NID in data) and (last := int(nodes.max())) >= size:
         raise InputError(
             f"The model knows {size:,} nodes of that type, and an edge has node {last}."
         )
     return nodes.cpu() + ids.start
+
+
+def _is_reordered(node_ids: Tensor, schema: Schema) -> bool:
+    """`dgl.NID` may also hold ids within each type, or have come with the model's own graph."""
+    return not schema.has_node_ids and int(node_ids.max()) == len(node_ids) - 1

@@ -8,6 +8,7 @@ from dglwa.errors import InputError
 
 # What DGL's homogeneous graphs, its data sets, OGB and PyG call an edge's relation number.
 RELATION_FEATURES = (dgl.ETYPE, "etype", "reltype", "edge_type")
+MASKS = {"train": ("train_mask",), "valid": ("val_mask", "valid_mask"), "test": ("test_mask",)}
 
 EdgeValues = torch.Tensor | dict[tuple[str, str, str], torch.Tensor]  # as `edata` gives them
 
@@ -56,39 +57,3 @@ def set_edge_feature(graph: dgl.DGLGraph, name: str, values: np.ndarray) -> None
     parts = torch.from_numpy(values).split(sizes)
     for edge_type, part in zip(graph.canonical_etypes, parts, strict=True):
         graph.edges[edge_type].data[name] = part.to(graph.device)
-
-
-def with_reverse_features(graph: dgl.DGLGraph) -> dgl.DGLGraph:
-    """A view of the graph in which the edges that `dgl.AddReverse` made have their originals' data.
-
-    That transform leaves a new edge type without features, and gives zeros to the edges that it
-    adds to an old one. Those would read as no split, no link and the first relation.
-    """
-    view, edge_types = graph.local_var(), set(graph.canonical_etypes)
-    for source, name, target in edge_types:
-        edge_type, reverse = (source, name, target), (target, f"rev_{name}", source)
-        features = graph.edges[edge_type].data
-        if features and (half := mirrored_half(graph, edge_type)):
-            for key, values in features.items():
-                if not values[half : 2 * half].any():
-                    filled = torch.cat([values[:half], values[:half], values[2 * half :]])
-                    view.edges[edge_type].data[key] = filled
-        if reverse in edge_types:
-            (u, v), (new_u, new_v) = graph.edges(etype=edge_type), graph.edges(etype=reverse)
-            if torch.equal(new_u, v) and torch.equal(new_v, u):
-                for key in features.keys() - graph.edges[reverse].data.keys():
-                    view.edges[reverse].data[key] = features[key]
-    return view
-
-
-def mirrored_half(graph: dgl.DGLGraph, edge_type: tuple[str, str, str]) -> int:
-    """The n for which edges n to 2n reverse the first n, or 0. A loop for each node may follow."""
-    if edge_type[0] != edge_type[2]:
-        return 0
-    u, v = (ends.cpu().numpy() for ends in graph.edges(etype=edge_type))
-    for half in (len(u) // 2, (len(u) - graph.num_nodes(edge_type[0])) // 2):
-        if half > 0 and u[0] == v[half] and v[0] == u[half]:
-            first, second = slice(half), slice(half, 2 * half)
-            if np.array_equal(u[first], v[second]) and np.array_equal(v[first], u[second]):
-                return half
-    return 0

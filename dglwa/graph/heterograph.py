@@ -4,9 +4,8 @@ import dgl
 import numpy as np
 import torch
 
-from dglwa.graph.edges import set_edge_feature
+from dglwa.graph.edges import MASKS, set_edge_feature
 from dglwa.graph.labels import set_labels
-from dglwa.graph.masks import MASKS
 from dglwa.graph.schema import ENTITY, Schema
 from dglwa.graph.triples import FlatGraph, Triples
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import torch
 
 from dglwa.errors import InputError, unknown
+from dglwa.graph.schema import Schema
 from dglwa.progress import log
 
 KEY = "label_key"  # the table's number in the upper 32 bits, and the label's row in the lower
@@ -70,6 +71,31 @@ def entity_labels(graph: dgl.DGLGraph) -> pa.Array:
         pairs = zip(graph.ntypes, parts, strict=True)
         labels = pa.concat_arrays([pc.binary_join_element_wise(t, part, ":") for t, part in pairs])
     return labels
+
+
+def places_by_label(keys: np.ndarray, schema: Schema, node_type: str) -> np.ndarray | None:
+    """Where these nodes stand among the schema's of a type; None if it has none of their labels."""
+    numbers, rows = np.divmod(keys, 1 << 32)
+    places, is_comparable = np.full(len(keys), -1), False
+    for number in _numbers_among(numbers):
+        if (node_type, number) not in schema.label_places:
+            found = pc.index_in(_TABLES[number], schema.bare_labels(node_type))
+            schema.label_places[node_type, number] = (
+                None if found.null_count == len(found) else np.array(found.fill_null(-1))
+            )
+        if (of_row := schema.label_places[node_type, number]) is not None:
+            places[numbers == number], is_comparable = of_row[rows[numbers == number]], True
+    if not is_comparable:
+        return None
+    for i in np.flatnonzero(places < 0)[:1]:
+        label = _TABLES[numbers[i]][rows[i]].as_py() if numbers[i] in _TABLES else "with no label"
+        raise InputError(f"The model does not know the node {label}.")
+    return places
+
+
+def _numbers_among(numbers: np.ndarray) -> set[int]:
+    """Those of known tables. They are nearly always all one, which needs no sorting to see."""
+    return _TABLES.keys() & set(numbers[np.diff(numbers, prepend=-1) != 0].tolist())
 
 
 def _by_type(graph: dgl.DGLGraph, labels: Any) -> Mapping[str, Any]:

@@ -14,8 +14,8 @@ from dglwa.graph.triples import Triples
 # The share of the larger relation's pairs that the other must hold, beyond chance. Relations often
 # agree on a pair in their own right, and seldom on its reverse.
 _DUPLICATE, _INVERSE = 0.7, 0.45
-# An inverse may also be listed for just some facts, if it lists next to nothing else.
-_PARTIAL_INVERSE, _FEWEST_PARTIAL = 0.9, 10
+# An inverse may also be listed for just some facts, or stand for the inverses of several relations.
+_PARTIAL_INVERSE, _FEWEST_PARTIAL = 0.6, 10
 _UNIVERSAL = 0.8  # the share of a relation's entities that have a loop
 
 
@@ -30,6 +30,7 @@ class Restatements:
     @classmethod
     def find(cls, schema: Schema, triples: Triples) -> "Restatements":
         family, found = np.arange(schema.num_relations), _overlapping(schema, triples)
+        found = sorted({*found, *_named_reverses(schema)})
         if found:
             from scipy.sparse import coo_array
             from scipy.sparse.csgraph import connected_components
@@ -56,6 +57,13 @@ class Restatements:
 
 def _ordered_ends(triples: Triples) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(triples.head, triples.tail), np.maximum(triples.head, triples.tail)
+
+
+def _named_reverses(schema: Schema) -> list[tuple[int, int, bool]]:
+    """The types that `dgl.AddReverse` made, however few of their edges are left."""
+    number = {edge_type: i for i, edge_type in enumerate(schema.edge_types)}
+    pairs = ((i, number.get((v, f"rev_{name}", u), -1)) for (u, name, v), i in number.items())
+    return [(min(pair), max(pair), True) for pair in pairs if pair[1] >= 0]
 
 
 def _overlapping(schema: Schema, triples: Triples) -> list[tuple[int, int, bool]]:
@@ -112,6 +120,8 @@ def _pair_overlaps(schema: Schema, triples: Triples) -> tuple[np.ndarray, ...]:
 def universal_loops(schema: Schema, triples: Triples) -> np.ndarray:
     """Which triples are loops under a relation where nearly every entity has one."""
     is_loop, count = triples.head == triples.tail, schema.num_relations
+    if not is_loop.any():
+        return is_loop
     loops = np.bincount(triples.relation[is_loop], minlength=count)
     looped = triples[loops[triples.relation] > 0]
     ends = np.append(looped.head, looped.tail).astype(np.int64) * count

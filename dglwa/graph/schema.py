@@ -56,6 +56,11 @@ class Schema:
         return names if len(set(names)) == len(names) else [":".join(t) for t in self.edge_types]
 
     @cached_property
+    def label_places(self) -> dict[tuple[str, int], np.ndarray | None]:
+        """A cache: by node type and table of node labels, where each of those labels stands."""
+        return {}
+
+    @cached_property
     def relation_numbers(self) -> np.ndarray:
         """What each relation is called in a homogeneous graph. DGL numbers them in sorted order."""
         if self.is_numbered:
@@ -103,6 +108,15 @@ class Schema:
 
     def relation_labels(self, ids: Any) -> pa.Array:
         return pa.array(self.relations, pa.string()).take(ids)
+
+    def label_of(self, given: Any, directed: int) -> Any:
+        """A tensor is the id of a node that answers `directed`, and anything else is its label."""
+        if not hasattr(given, "is_cuda"):
+            return given
+        low, high = (0, self.num_entities) if self.is_homogeneous else self.answer_range(directed)
+        if not 0 <= int(given) < high - low:
+            raise InputError(f"There is no node {int(given)}: that type has {high - low:,}.")
+        return self.entities[int(low) + int(given)].as_py()
 
     def relation_ids(self, labels: Any) -> np.ndarray:
         """A canonical edge type serves as well as its label."""

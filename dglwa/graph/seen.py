@@ -39,22 +39,27 @@ class SeenTriples:
         return moved[(moved.head >= 0) & (moved.tail >= 0)]
 
     def restated_by(self, triples: Triples, restatements: Restatements) -> np.ndarray:
-        """Which triples state a fact that was seen."""
-        schema = restatements.schema
+        """Which of a graph's triples state a fact that was seen."""
+        schema, facts = restatements.schema, restatements.keys(triples)
         seen = self._between_entities_of(schema)
-        is_seen = np.isin(restatements.keys(triples), restatements.keys(seen[seen.relation >= 0]))
-        # A relation that is gone may be here under any other name, and either way round.
-        gone = seen[seen.relation < 0]
+        named = seen[seen.relation >= 0]
+        # A fact that is gone may be here under any other relation, and either way round.
+        gone = Triples.join(
+            [seen[seen.relation < 0], named[~np.isin(restatements.keys(named), facts)]]
+        )
         pairs = np.append(gone.pair_keys(schema), gone.reversed().pair_keys(schema))
-        return is_seen | np.isin(triples.pair_keys(schema), pairs)
+        return np.isin(facts, restatements.keys(named)) | np.isin(triples.pair_keys(schema), pairs)
 
     def flattering(self, graph: FlatGraph) -> Iterator[str]:
-        """A notice for each given split that holds triples that were seen."""
-        seen = self._between_entities_of(graph.schema)
-        keys = seen[seen.relation >= 0].keys(graph.schema)
-        for name in ("valid", "test"):
-            if count := np.isin(graph.splits[name].keys(graph.schema), keys).sum():
+        """A notice for each given split that holds facts that were seen."""
+        if not graph.is_split:
+            return
+        triples = graph.everything()
+        is_seen = self.restated_by(triples, Restatements.find(graph.schema, triples))
+        _, *held_out = np.split(is_seen, np.cumsum([len(graph.train), len(graph.valid)]))
+        for name, part in zip(("valid", "test"), held_out, strict=True):
+            if part.any():
                 yield (
-                    f"An earlier run trained on {count:,} of the {name} triples, which flatters "
-                    "their figures."
+                    f"An earlier run trained on {part.sum():,} of the {name} triples, or on their "
+                    "restatements, which flatters their figures."
                 )

@@ -175,8 +175,17 @@ class FlatGraph:
 
     def mirrored(self) -> "FlatGraph":
         """With each missing reverse, in the split of its triple."""
-        schema, splits = self.schema, {}
-        known = np.sort(self.everything().keys(schema))
+        schema, splits, whole = self.schema, {}, self.everything()
+        if not whole.weight.all():  # a pair that is a link one way round is no non-link the other
+            links = whole[whole.weight > 0].reversed().keys(schema)
+            is_kept = {
+                n: (p.weight > 0) | ~np.isin(p.keys(schema), links) for n, p in self.splits.items()
+            }
+            if not all(rows.all() for rows in is_kept.values()):
+                return self.with_splits(
+                    **{n: self.splits[n][rows] for n, rows in is_kept.items()}
+                ).mirrored()
+        known = np.sort(whole.keys(schema))
         joins_one_type = np.equal(*schema.answer_types.reshape(2, -1))
         for name, part in self.splits.items():
             reverse = part[joins_one_type[part.relation]].reversed()

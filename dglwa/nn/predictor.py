@@ -1,6 +1,6 @@
 """The one contract: a predictor scores the edges of a graph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -35,6 +35,7 @@ class Predictor:
     """
 
     schema: Schema
+    trained_on: Triples | None = None  # if known, so that an evaluator can warn of judging on them
 
     def __call__(self, graph: dgl.DGLGraph) -> EdgeValues:
         """The score of each edge of a graph on the schema's nodes."""
@@ -58,6 +59,16 @@ class Predictor:
     @property
     def bonus(self) -> Bonus | None:
         return None
+
+
+class TriplePredictor(Predictor):
+    """A function from triples to a number for each, such as its weight."""
+
+    def __init__(self, schema: Schema, function: Callable[[Triples], Any]) -> None:
+        self.schema, self.function = schema, function
+
+    def score_answers(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> Any:
+        return self.function(Triples.answering(self.schema, anchor, directed, answer))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ class Ensemble(Predictor):
 
     def __init__(self, model: LinkModel, bonus: Bonus | None = None) -> None:
         self.model, self.schema, self._bonus = model, model.schema, bonus
+        self.trained_on = model.trained_on
 
     @property
     def bonus(self) -> Bonus | None:

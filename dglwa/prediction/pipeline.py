@@ -8,9 +8,11 @@ import numpy as np
 
 from dglwa._kernels.search import locate
 from dglwa.arrays import Arrays, inside, under
+from dglwa.errors import InputError
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.ranking import Ranks
 from dglwa.graph.triples import Triples
+from dglwa.nn.predictor import Predictor, TriplePredictor
 from dglwa.prediction.blend import Blend
 from dglwa.prediction.calibration import Calibrator, score_with_false_answers
 from dglwa.prediction.context import Context
@@ -41,6 +43,12 @@ class Pipeline:
     def predictor(self) -> Ensemble:
         """What `predict` serves."""
         return Ensemble(self.context.model, self.reranker or self.blend or None)
+
+    @property
+    def weight_predictor(self) -> Predictor:
+        if self.has_weights and self.regressor is None:
+            raise InputError("This run was trained with estimate_weights = false.")
+        return TriplePredictor(self.context.flat.schema, self.estimate_weights)
 
     @property
     def combines(self) -> bool:

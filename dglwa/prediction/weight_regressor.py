@@ -14,6 +14,7 @@ from dglwa.prediction.context import Context
 from dglwa.prediction.features.triple import TripleFeatures
 from dglwa.prediction.features.weights import FOLDS
 from dglwa.prediction.forest import Forest, as_matrix
+from dglwa.transforms.scaling import LOGISTIC
 
 _MOST_ROWS = 300_000
 _FEWEST_FOR_A_RANGE = 20
@@ -37,11 +38,14 @@ class WeightRegressor:
         columns = features(train[rows], (folds[rows], folds))
         names, matrix = list(columns), as_matrix(columns)
         del columns
+        # Under a heavy tail most of a weight is noise, so the trees are small and seek its median.
+        is_heavy = (context.scaling.curve[train.relation[rows]] == LOGISTIC).mean() > 0.5
         trees = HistGradientBoostingRegressor(
+            loss="absolute_error" if is_heavy else "squared_error",
             max_iter=120,
             learning_rate=0.15,
             max_depth=8,
-            max_leaf_nodes=63,
+            max_leaf_nodes=int(np.clip(len(rows) // 1000, 4, 63)) if is_heavy else 63,
             max_features=0.3,
             early_stopping=len(rows) > 100,
             random_state=context.seed,

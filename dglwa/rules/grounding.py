@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dglwa._kernels.rules.links import PAIR
 from dglwa._kernels.search import group_rows
+from dglwa.errors import InputError
 from dglwa.graph.convert import edges_of
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
@@ -47,6 +48,8 @@ def ground(graph: dgl.DGLGraph, rule: Rule) -> Groundings:
     >>> found = dglwa.rules.ground(g, rule)
     >>> inferred = g.find_edges(found.head, etype=rule.head.relation)
     """
+    if not isinstance(rule, Rule):
+        raise InputError("ground takes one Rule, such as mine_rules(graph)[0].")
     listed = edges_of(graph)
     facts, edges, place = listed.training_facts()
     first_of_type = np.cumsum([0] + [graph.num_edges(t) for t in graph.canonical_etypes])

@@ -11,6 +11,7 @@ from dglwa._kernels.rules.links import PATH
 from dglwa._kernels.search import group_rows
 from dglwa._kernels.switch import kernels_enabled
 from dglwa._kernels.threads import share_out
+from dglwa.errors import InputError
 from dglwa.graph.convert import edges_of
 from dglwa.progress import progress
 from dglwa.rules.counting import TooMuchWork
@@ -54,6 +55,8 @@ def inference_graph(
     >>> rules = dglwa.mine_rules(g)
     >>> inferences = dglwa.inference_graph(g, "cwa", rules[:10])
     """
+    if not isinstance(rules, Rules | None):
+        raise InputError("rules takes what mine_rules gives, or a selection such as rules[[0, 3]].")
     parsed, listed = RuleOptions.parse(options | {"measure": measure}), edges_of(graph)
     facts, edges, place = listed.training_facts()
     index = JoinIndex(listed.schema, facts)

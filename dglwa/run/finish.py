@@ -86,6 +86,12 @@ def _fit_pipeline(run: Run, valid: LinkPrediction | None, ranks: Ranks | None) -
 def _judge_on_test(run: Run, task: LinkPrediction, alone: Ranks) -> None:
     pipeline, options, metrics = run.pipeline, run.config.evaluation, run.record.metrics["test"]
     run.test_ranks = alone.filtered.astype(np.float32)
+    if 2 * metrics["clean"]["triples"] < metrics["triples"]:
+        run.record.notices.append(
+            "Train holds most test triples, directly or reversed, so only the clean figures say "
+            "how well new facts are found."
+        )
+        log.info(run.record.notices[-1])
     if pipeline.combines:
         served = pipeline.predictor
         metrics["blend"] = task.report(task.ranks(served) if served.bonus else alone)

@@ -18,7 +18,7 @@ from dglwa.run.finish import finish
 from dglwa.run.prepare import prepare, prepare_to_resume
 from dglwa.run.run import Run, load
 from dglwa.run.transfer import warm_start
-from dglwa.run.weights import describe_weights, implied_by
+from dglwa.run.weights import describe_weights, implied_by, training_graph
 from dglwa.settings import merge
 from dglwa.storage.checkpoint import load_checkpoint, save_checkpoint
 from dglwa.storage.folder import RunFolder
@@ -94,7 +94,7 @@ def fit_on_this_rank(
 
         if folder and group.any(resume and folder.has("checkpoint"))[0]:
             start = prepare_to_resume(folder, source, settings, group)
-            trainer = Trainer(start.training_graph(), start.config, group, encoder)
+            trainer = Trainer(training_graph(start), start.config, group, encoder)
             state = _resume(folder, start, trainer)
         else:
             if folder and resume and folder.has("graph"):  # stopped before its first checkpoint
@@ -116,7 +116,7 @@ def begin(
 ) -> tuple[Start, Trainer]:
     """A new run's start, and a trainer with fresh parameters or those of a warm start."""
     start, earlier = prepare(source, settings, group)
-    trainer = Trainer(start.training_graph(), start.config, group, encoder)
+    trainer = Trainer(training_graph(start), start.config, group, encoder)
     if earlier:
         warm_start(trainer, earlier)
     return start, trainer

@@ -57,6 +57,11 @@ class Run(RunState):
         return self.pipeline.predictor
 
     @property
+    def weight_predictor(self) -> Predictor:
+        """A callable from a graph to its edges' predicted weights, on the scaled range."""
+        return self.pipeline.weight_predictor
+
+    @property
     def sources(self) -> dict[str, Source]:
         """The sources of evidence in the blend, by name. Each is a predictor of its own."""
         return dict(self.pipeline.blend.sources)
@@ -117,6 +122,10 @@ class Run(RunState):
         """`predict`, as an Arrow table."""
         schema, answerer = self.flat.schema, self._answerer(options)
         directed = schema.relation_ids([only_relation(schema) if relation is None else relation])
+        head, tail = (
+            schema.label_of(head, schema.inverse(directed[0])),
+            schema.label_of(tail, directed[0]),
+        )
         if head is None and tail is None:
             return answerer.search(int(directed[0]))
         if head is not None and tail is not None:
@@ -157,7 +166,9 @@ class Run(RunState):
         A rule's `because` has up to `examples` sets of training triples that match its body.
         """
         schema, context = self.flat.schema, self.pipeline.context
-        triple = read_triples(schema, [(head, relation, tail)], DataOptions())
+        (number,) = schema.relation_ids([relation])
+        head, tail = schema.label_of(head, schema.inverse(number)), schema.label_of(tail, number)
+        triple = read_triples(schema, [(head, schema.relations[number], tail)], DataOptions())
         known_in = [name for name, part in self.flat.splits.items() if part.holds(triple)]
         if self.rules is None:  # they are mined for this call, and the run stays as it is
             context = replace(context, rule_base=replace(context.rule_base))

@@ -1,7 +1,6 @@
 """The evaluation tasks of a trained run. Each gives an evaluator one of the run's predictors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -14,11 +13,10 @@ from dglwa.evaluation.link_evaluator import LinkEvaluator
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.evaluation.tail_prediction import tail_ndcg
 from dglwa.evaluation.weight_evaluator import WeightEvaluator
-from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
 from dglwa.nn.losses.base import LOSSES
 from dglwa.nn.losses.ukge import LogisticLoss
-from dglwa.nn.predictor import Predictor
+from dglwa.nn.predictor import TriplePredictor
 from dglwa.prediction.calibration import Calibrator, score_with_false_answers
 from dglwa.storage.state import RunState, restore
 from dglwa.training.parts import build_loss
@@ -43,26 +41,13 @@ def classification(
     return {"tc": evaluator(run.model).metrics}
 
 
-@dataclass
-class _Weights(Predictor):
-    """A function from triples to their weights, as a predictor."""
-
-    schema: Schema
-    estimate: Callable[[Triples], Any]
-
-    def score_answers(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> Any:
-        return self.estimate(Triples.answering(self.schema, anchor, directed, answer))
-
-
 def weight_prediction(run: RunState, split: str, options: EvaluationOptions) -> Metrics:
     pipeline, schema, metrics = run.pipeline, run.flat.schema, {}
     evaluator = WeightEvaluator(run.start.held_out, split, run.config.seed, **dict(options))
 
-    def by_regressor(triples: Triples) -> Any:
-        weight = pipeline.estimate_weights(triples)
-        if not options.with_false:
-            return weight
-        # Half are false, so the expected weight is P(true) times the weight if true.
+    def expected(triples: Triples) -> Any:
+        """Half are false, so that is P(true) times the weight if true."""
+        weight = pipeline.weight_predictor.score_triples(triples)
         scores = pipeline.predictor.score_triples(triples)
         return weight * _calibrator(run).probability(scores, asks_head=False, share=0.5)
 
@@ -70,12 +55,14 @@ def weight_prediction(run: RunState, split: str, options: EvaluationOptions) -> 
         loss = cast(LogisticLoss, restore(build_loss(run.config), inside("loss", run.parameters)))
         return loss.estimate(torch.from_numpy(run.model.score_triples(triples))).detach().numpy()
 
-    if pipeline.regressor or not pipeline.has_weights:
-        metrics = evaluator(_Weights(schema, by_regressor)).metrics
-    if LOSSES[run.config.loss].fits_weights:
-        metrics["objective"] = evaluator(_Weights(schema, by_loss)).metrics
-    if not metrics:
-        raise InputError("This run was trained with estimate_weights = false.")
+    fits_weights = LOSSES[run.config.loss].fits_weights
+    if pipeline.regressor or not (fits_weights and pipeline.has_weights):
+        predictor = (
+            TriplePredictor(schema, expected) if options.with_false else pipeline.weight_predictor
+        )
+        metrics = evaluator(predictor).metrics
+    if fits_weights:
+        metrics["objective"] = evaluator(TriplePredictor(schema, by_loss)).metrics
     return {"weight": metrics}
 
 

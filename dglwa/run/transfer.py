@@ -16,7 +16,7 @@ from dglwa.nn.link_model import LinkModel
 from dglwa.prediction.pipeline import Pipeline
 from dglwa.progress import log
 from dglwa.rules.rule_base import RuleBase
-from dglwa.run.weights import with_rule_weights
+from dglwa.run.weights import training_graph, with_rule_weights
 from dglwa.storage.folder import RunFolder
 from dglwa.storage.start import Start
 from dglwa.storage.state import RunState, context_of, restore
@@ -97,7 +97,7 @@ def on_graph(
     for name, module in modules.items():
         restore(module, inside(name, run.parameters))
     device = run.model.entities.device
-    encoding = Encoding(start.training_graph(), modules.to(device), config)
+    encoding = Encoding(training_graph(start), modules.to(device), config)
     # A new entity of a type without features has no learned vector, only its neighbours.
     table = torch.zeros(encoding.table_rows, run.model.scorer.in_feats)
     if len(table) and len(learned := run.parameters["entities"]):

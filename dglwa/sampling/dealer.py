@@ -52,7 +52,8 @@ class Dealer:
         )
         if ranks > 1:  # ranks must take equally many steps, so the last parts wrap round
             triples = triples[np.arange(rank, round_up(len(triples), ranks), ranks) % len(triples)]
-        # One row to a triple, so that a shuffled read costs one cache miss.
+        # One row of integers to a triple, so that a shuffled read costs one cache miss. The weight
+        # travels in it as its bits, and `block` reads them as a float again.
         weight_bits = triples.weight.astype(np.float32, copy=False).view(np.int32)
         self.table = np.stack([*triples.columns[:3], weight_bits], 1)
         self.size = len(triples) * (2 if self.is_shared else 1)

@@ -8,6 +8,7 @@ import numpy as np
 from dglwa.data.load import load_flat, unwrapped
 from dglwa.errors import InputError
 from dglwa.graph.edge_graphs import ASKS_HEAD, GraphForm
+from dglwa.graph.edges import relation_feature
 from dglwa.graph.triples import Triples
 from dglwa.sampling.dealer import Dealer
 from dglwa.sampling.samplers import NegativeSampler, Uniform
@@ -53,10 +54,13 @@ class EdgeLoader:
             raise InputError(f"batch_size must be 1 or more, not {batch_size}.")
         if not isinstance(sampler, NegativeSampler | None):
             raise InputError("EdgeLoader takes a sampler from dglwa.sampling, such as Uniform(k).")
-        flat = load_flat(graph := unwrapped(graph))
+        if not isinstance(graph := unwrapped(graph), dgl.DGLGraph):
+            raise InputError("EdgeLoader takes a DGL graph, such as dglwa.read_graph gives.")
+        flat = load_flat(graph)
         # With a row for each direction, an example's relation is its directed relation.
         self.dealer = Dealer(flat, sampler or Uniform(), batch_size, seed, reciprocal=True)
         self.form = GraphForm(flat.schema, graph if keep_types else None)
+        self.relation_feature = None if keep_types else relation_feature(graph)
         self.epoch = 0  # the passes that have begun
 
     def __len__(self) -> int:
@@ -75,4 +79,7 @@ class EdgeLoader:
     def _graph(self, answer: np.ndarray, *queries: np.ndarray) -> dgl.DGLGraph:
         (anchor, directed, weight), schema = queries, self.form.schema
         features = {"weight": weight, ASKS_HEAD: directed >= schema.num_relations}
-        return self.form.build(Triples.answering(schema, anchor, directed, answer), **features)[0]
+        triples = Triples.answering(schema, anchor, directed, answer)
+        if self.relation_feature:  # the name that the user's own model reads
+            features[self.relation_feature] = schema.relation_numbers[triples.relation]
+        return self.form.build(triples, **features)[0]

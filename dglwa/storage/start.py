@@ -1,6 +1,6 @@
 """All that stays fixed through training."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from dglwa.transforms.scaling import Scaling
 
 @dataclass
 class Start:
+    """What a run starts from: its settings, its split graph, and what was derived from those."""
+
     config: Config
     flat: FlatGraph  # split, with weights on the user's own scale
     scaling: Scaling
@@ -27,11 +29,6 @@ class Start:
     @property
     def held_out(self) -> HeldOut:
         return HeldOut(self.flat, self.scaling, self.config.data.relations)
-
-    def training_graph(self) -> FlatGraph:
-        """With the weights that the loss gets: scaled, rule-supported, or their product."""
-        weight = self.scaling(self.flat.train) if self.rule_weight is None else self.rule_weight
-        return replace(self.flat, train=replace(self.flat.train, weight=weight))
 
     def rule_state(self) -> Arrays:
         """The rules as far as they have been mined, and any weights that came from them."""

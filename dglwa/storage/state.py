@@ -144,6 +144,7 @@ class RunState:
 
 
 def context_of(start: Start, model: LinkModel) -> Context:
+    model.trained_on = start.flat.train
     return Context(start.flat, start.scaling, model, start.rule_base, start.config.seed)
 
 

@@ -27,7 +27,7 @@ class _Fused:
             "operator": trainer.scorer.operator,
             "comparator": trainer.scorer.comparator.kernel,
             "loss": weighting.loss.kernel,
-            "link": weighting.fused_squash(options.sigmoid),
+            "squash": weighting.fused_squash(options.sigmoid),
             "pairing": EachWithAll if options.pairing == "all" else EachWithItsOwn,
         }
 

@@ -10,7 +10,7 @@ from dglwa.graph.triples import FlatGraph
 from dglwa.nn.encoders.base import ENCODERS
 from dglwa.nn.losses.base import LOSSES, Loss
 from dglwa.nn.scorers.base import SCORERS, Scorer
-from dglwa.nn.weighting.base import WEIGHTINGS, Weighting
+from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS, Weighting
 from dglwa.sampling.samplers import Bernoulli, NegativeSampler, Shared, Uniform
 from dglwa.training.options import TrainingOptions
 
@@ -38,13 +38,20 @@ def build_loss(options: TrainingOptions) -> Loss:
 
 
 def build_weighting(loss: Loss, options: TrainingOptions, weight: np.ndarray) -> Weighting:
-    """Each parameter of the scheme takes the setting of its name. `weight` is training's."""
-    offered = dict(options) | {"mean_weight": float(weight.mean(dtype=float))}
-    names = WEIGHTINGS[options.weighting].setting_names()
-    settings = {name: offered[name] for name in names if name in offered}
+    """`weight` holds the training weights, on which the scheme is tried before any step."""
+    offered = {name: getattr(options, name) for name in SCHEME_SETTINGS}
+    offered["mean_weight"] = float(weight.mean(dtype=float))
+    wanted = WEIGHTINGS[options.weighting].parameter_defaults()
+    settings = {name: value for name, value in offered.items() if name in wanted}
     weighting = WEIGHTINGS.build(options.weighting, loss, **settings | options.weighting_options)
     weighting.check(weight)
-    weighting.factors(np.array([weight.min(), weight.max()]), epoch=1)  # a fault shows at once
+    some = np.append(weight[:: 1 + len(weight) // 1000], [weight.min(), weight.max()])
+    tried = weighting.coefficient_arrays(some, epoch=1)
+    if not np.isfinite(tried).all() or tried.loss.min() < 0:
+        raise InputError(
+            f"The weighting {options.weighting} must give finite factors, and none below 0 for the "
+            f"loss, for all weights from {weight.min():g} to {weight.max():g}."
+        )
     return weighting
 
 

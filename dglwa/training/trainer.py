@@ -77,7 +77,7 @@ class Trainer:
     def batches(self, epoch: int, block: int) -> list[Batch]:
         """One block of an epoch. Here each triple's weight becomes the factors of its loss."""
         return [
-            replace(batch, coefficients=self.weighting.factors(batch.weight, epoch))
+            replace(batch, coefficients=self.weighting.coefficient_arrays(batch.weight, epoch))
             for batch in self.dealer.block(epoch, block)
         ]
 

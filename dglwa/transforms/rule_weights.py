@@ -6,8 +6,9 @@ import dgl
 import numpy as np
 import pyarrow as pa
 
+from dglwa.graph.added_reverses import with_reverse_features
 from dglwa.graph.convert import edges_of
-from dglwa.graph.edges import edge_feature, set_edge_feature, with_reverse_features
+from dglwa.graph.edges import edge_feature, set_edge_feature
 from dglwa.rules.mining import read_facts
 from dglwa.rules.options import RuleOptions
 from dglwa.rules.rule_base import RuleBase

@@ -6,8 +6,9 @@ import dgl
 import numpy as np
 
 from dglwa.data.options import DataOptions
+from dglwa.graph.added_reverses import with_reverse_features
 from dglwa.graph.convert import edges_of
-from dglwa.graph.edges import set_edge_feature, with_reverse_features
+from dglwa.graph.edges import set_edge_feature
 from dglwa.progress import log
 from dglwa.transforms.scaling import Scaling
 

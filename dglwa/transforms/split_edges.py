@@ -6,9 +6,10 @@ import dgl
 import numpy as np
 
 from dglwa.data.options import DataOptions
+from dglwa.graph.added_reverses import with_reverse_features
 from dglwa.graph.convert import edges_of
-from dglwa.graph.edges import set_edge_feature, with_reverse_features
-from dglwa.graph.masks import MASKS, TRAIN
+from dglwa.graph.edges import MASKS, set_edge_feature
+from dglwa.graph.masks import TRAIN
 from dglwa.progress import log
 from dglwa.transforms.splitting import split_graph
 
@@ -55,6 +56,8 @@ class SplitEdges(dgl.transforms.BaseTransform):
         flat = split_graph(whole.with_splits(train=whole.train.merged(schema)[0]), **self.settings)
         for note in flat.notes:
             log.info(note)
+        if edges.split is not None and (self.settings["seed"] or self.settings["test"] != 0.1):
+            log.warning("The graph has masks, so it keeps its test split. Delete them for another.")
         split = np.full(len(edges.triples), TRAIN) if edges.split is None else edges.split
         keys, was_train = edges.triples.keys(schema), split == TRAIN
         for number, name in ((1, "valid"), (2, "test")):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import f1_score, roc_auc_score
-from worlds import MASKS, random_pairs, with_masks
+from worlds import MASKS, random_pairs, split_of, with_masks
 
 from dglwa.evaluation import ClassificationEvaluator, LinkEvaluator, WeightEvaluator
 
@@ -114,6 +114,18 @@ def test_a_run_gets_its_recorded_figures_by_its_scan_and_by_negative_graphs(mode
     assert torch.equal(evaluator(rules).ranks, evaluator(lambda edges: rules(edges)).ranks)
 
 
+def test_a_run_on_another_reading_or_split_of_its_graph(family, trained, caplog):
+    rows = {name: list(split_of(trained, name))[::-1] for name in MASKS}  # so ids differ
+    found = LinkEvaluator(dglwa.read_graph(rows))(trained.model).metrics["both"]
+    assert found["mrr"] == pytest.approx(trained.metrics["test"]["both"]["mrr"])
+    weights = WeightEvaluator(trained.graph)(trained.weight_predictor).metrics
+    assert weights["mse"] == pytest.approx(trained.metrics["test"]["weight"]["mse"])
+    assert not caplog.text
+    LinkEvaluator(dglwa.transforms.SplitEdges(1)(dglwa.read_graph(family)))(trained.predictor)
+    WeightEvaluator(trained.graph)(lambda edges: torch.full((edges.num_edges(),), 500.0))
+    assert "flatters its figures" in caplog.text and "outside the scaled range" in caplog.text
+
+
 def test_a_module_is_judged_in_eval_mode_and_by_its_own_forward():
     g = shop()
 
@@ -161,6 +173,7 @@ def test_weights_are_judged_on_both_scales():
         (lambda g: LinkEvaluator(g, ties="best"), "optimistic"),
         (lambda g: LinkEvaluator(g, "tset"), "Did you mean 'test'"),
         (lambda g: LinkEvaluator(g)(3), "callable"),
+        (lambda g: LinkEvaluator(g)(dglwa.nn.TransE(3, 4)), "graph alone"),
         (lambda g: LinkEvaluator(g)(lambda edges: torch.zeros(1)), "one for each"),
         (lambda g: LinkEvaluator(g)(lambda edges: {}), "no scores for the edge type"),
         (lambda g: LinkEvaluator(g)(lambda e: torch.zeros(e.num_edges()).log()), "not finite"),

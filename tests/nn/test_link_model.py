@@ -35,6 +35,12 @@ def test_the_trained_model_and_scorer_give_the_runs_scores_on_any_form_of_its_gr
     whole, part = run.model(g), dgl.node_subgraph(g, torch.arange(149, 20, -1))
     for t, scores in run.model(part).items():
         torch.testing.assert_close(scores, whole[t][part.edges[t].data[dgl.EID]])
+    inner = dgl.node_subgraph(part, torch.arange(100, 0, -1))
+    for t, scores in run.model(inner).items():
+        torch.testing.assert_close(scores, run.model(part)[t][inner.edges[t].data[dgl.EID]])
+    reordered = dgl.reorder_graph(dgl.to_homogeneous(g), "rcmk")
+    torch.testing.assert_close(run.model(reordered), expected[reordered.edata[dgl.EID]])
+    assert run.predict(torch.tensor(7), "mid") == run.predict(labels[7], "mid")
     torch.testing.assert_close(run.model(g["zeta"]), whole["entity", "zeta", "entity"])
     with pytest.raises(dglwa.InputError, match="Unknown relation 'rev_"):
         run.model(dgl.AddReverse(sym_new_etype=True)(g))

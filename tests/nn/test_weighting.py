@@ -89,3 +89,24 @@ def test_a_scheme_of_ones_own_is_one_class_and_trains_by_the_kernels(monkeypatch
         random_graph(), **settings, weighting=Doubling, weighting_options={"root": 3}
     )
     assert "by autograd" in caplog.text and doubled.history[0]["loss"] > own.history[0]["loss"]
+
+
+def test_a_scheme_keeps_its_own_defaults_and_its_faults_are_named(monkeypatch):
+    monkeypatch.setattr(WEIGHTINGS, "classes", dict(WEIGHTINGS.classes))
+    received = []
+
+    class Own(nn.Weighting):
+        def __init__(self, loss, margin=7.0, base=3.0, fault=None):
+            super().__init__(loss)
+            received.append((margin, base))
+            self.fault = fault
+
+        def coefficients(self, weight, epoch):
+            return {"one": weight, "negative": (1, 1, np.log(weight))}.get(self.fault, (1, 1, 1))
+
+    for settings in ({}, {"base": 2, "margin": 5}):
+        dglwa.fit(random_graph(), **QUICK, epochs=1, weighting=Own, **settings)
+    assert received == [(7, 3), (7, 2)]
+    for fault, message in (("one", "three factors"), ("negative", "none below 0")):
+        with pytest.raises(dglwa.InputError, match=message):
+            dglwa.fit(random_graph(), **QUICK, weighting=Own, weighting_options={"fault": fault})

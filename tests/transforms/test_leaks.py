@@ -49,6 +49,24 @@ def warm_chain(seed, folder):
     return rows, {"warm_start": folder / "b"}
 
 
+def warm_renamed(seed, folder):
+    rows = random_rows(seed=seed)
+    quick_fit(rows, folder / "a", dim=32, epochs=20, patience=0, validate_every=99)
+    turned = [(t, "inverse", h) for h, _, t in rows]
+    return turned + random_rows(100, seed=seed + 1), {"warm_start": folder / "a"}
+
+
+def numbered(seed):
+    g = random_network(seed)
+    g.edata["etype"] = torch.arange(4000) % 6
+    return g
+
+
+def thinned(g, share):
+    torch.manual_seed(0)
+    return dgl.DropEdge(share)(g)
+
+
 def undirected_file(seed, folder):
     pairs = [(h, t) for h, _, t in random_rows(seed=seed)]
     return write_rows(folder / "links.tsv", [("protein1", "protein2"), *pairs])
@@ -73,6 +91,14 @@ WAYS_IN = {
         dgl.AddReverse()(with_masks(random_network(s), s))
     ),
     "warm start": warm_chain,
+    "warm start after a renaming": warm_renamed,
+    "AddReverse, thinned": lambda s, p: thinned(dgl.AddReverse()(random_shop(s)), 0.6),
+    "AddReverse on relation numbers, thinned": lambda s, p: thinned(
+        dgl.AddReverse()(numbered(s)), 0.1
+    ),
+    "AddReverse on masks, reordered": lambda s, p: dgl.reorder_graph(
+        dgl.AddReverse()(with_masks(random_network(s), s)), "rcmk", "dst"
+    ),
 }
 
 

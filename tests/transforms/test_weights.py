@@ -52,6 +52,33 @@ def test_the_edges_that_add_reverse_makes_weigh_what_their_originals_do(new_type
     assert new_type or not both.edata["weight"][500:].any()  # the user's graph is as it was
 
 
+@pytest.mark.parametrize("after", [dgl.ToSimple(), dgl.DropEdge(0.3)])
+def test_they_still_do_after_a_transform_that_moves_or_drops_edges(after):
+    torch.manual_seed(0)
+    g = dgl.graph(random_pairs(500, 500, 500))
+    g.edata["weight"] = torch.linspace(1, 5, 500)
+    moved = after(dgl.AddReverse()(g))
+    assert dglwa.inspect(moved)["triples"] >= moved.num_edges() - 4
+
+
+def test_in_an_undirected_file_a_link_outranks_a_non_link_of_the_same_pair():
+    g = dglwa.read_graph(
+        [("a", "r", "b", 0.5), ("b", "r", "a", 0), ("a", "r", "c", 0)], undirected=True
+    )
+    assert sorted(g.edata["weight"].tolist()) == [0, 0, 0.5, 0.5]
+
+
+def test_loops_that_every_node_has_cost_the_model_nothing():
+    g = dgl.to_bidirected(dgl.graph(grouped(2500, relations=1)[::2]))
+
+    def mrr(graph):
+        runs = (quick_fit(graph, dim=32, epochs=10, data={"seed": seed}) for seed in range(4))
+        return np.mean([run.metrics["test"]["both"]["mrr"] for run in runs])
+
+    plain, looped = mrr(g), mrr(dgl.add_self_loop(g))
+    assert looped > 0.9 * plain > 0.2
+
+
 def test_weights_within_0_to_1_stay_as_they_are_beside_one_wild_value():
     weight = np.where(np.arange(4000) % 2000 == 0, 999, LEARNABLE).astype(np.float32)
     received = weights_in_the_loss(as_rows(*TRIPLES, weight))

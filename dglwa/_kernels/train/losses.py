@@ -144,11 +144,11 @@ class EachWithItsOwn:
     @staticmethod
     @reordered
     def batch(
-        plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any
+        plan: Plan, pos: Any, neg: Any, k: int, of_loss: Any, constants: Any, spare: Any
     ) -> Any:
         loss = ZERO
         for i in range(len(pos)):
-            value, pos[i] = plan.loss.row(pos[i], neg[i, :k], factors[i], constants)
+            value, pos[i] = plan.loss.row(pos[i], neg[i, :k], of_loss[i], constants)
             loss += value
         return loss
 
@@ -159,7 +159,7 @@ class EachWithAll:
     @staticmethod
     @reordered
     def batch(
-        plan: Plan, pos: Any, neg: Any, k: int, factors: Any, constants: Any, spare: Any
+        plan: Plan, pos: Any, neg: Any, k: int, of_loss: Any, constants: Any, spare: Any
     ) -> Any:
         count = len(pos) * k
         scores, grads = spare[0, :count], spare[1, :count]
@@ -168,7 +168,7 @@ class EachWithAll:
                 scores[i * k + j], grads[i * k + j] = neg[i, j], ZERO
         loss = ZERO
         for i in range(len(pos)):
-            bar, share = pos[i] - constants.margin, factors[i] / f32(count)
+            bar, share = pos[i] - constants.margin, of_loss[i] / f32(count)
             excess = active = ZERO
             for j in range(count):
                 grad = share if scores[j] > bar else ZERO
@@ -239,14 +239,14 @@ def loss_gradients(
     for i in range(len(pos)):
         factor = coefficients.negative[first + i]
         scores, chain = neg[i], chain_neg[i]
-        pos[i], chain_pos[i] = plan.link.forward(
+        pos[i], chain_pos[i] = plan.squash.forward(
             pos[i], coefficients.positive[first + i], constants.shift
         )
         for j in range(k):
-            value, chain[j] = plan.link.forward(scores[j], factor, constants.shift)
+            value, chain[j] = plan.squash.forward(scores[j], factor, constants.shift)
             scores[j] = value + offsets[j] if scores[j] > MASKED else MASKED
-    factors = coefficients.loss[first : first + len(pos)]
-    loss = plan.pairing.batch(plan, pos, neg, k, factors, constants, spare)
+    of_loss = coefficients.loss[first : first + len(pos)]
+    loss = plan.pairing.batch(plan, pos, neg, k, of_loss, constants, spare)
     mean = ONE / f32(batch_size)
     for i in range(len(pos)):
         scores, chain = neg[i], chain_neg[i]

@@ -15,14 +15,15 @@ from dglwa.nn.losses.base import Loss
 from dglwa.registry import Registry
 
 WEIGHTINGS: Registry["Weighting"] = Registry("weighting")
+SCHEME_SETTINGS = ("activation", "base", "slope", "negative_weight", "beta", "beta_epochs", "shift")
 
 
 class Weighting(nn.Module):
     """Wraps a loss, so that each triple's weight enters it.
 
-    A subclass gives `coefficients`, and defining it registers it for `fit`. There, each parameter
-    of its constructor takes the setting of that name, or its entry in `weighting_options`. It then
-    trains through the fused kernels too.
+    A subclass gives `coefficients`, and defining it registers it for `fit`. There, the parameters
+    of its constructor come from `weighting_options`, or from the settings of the built-in schemes
+    that they share a name with. It then trains through the fused kernels too.
 
     Parameters
     ----------
@@ -53,9 +54,10 @@ class Weighting(nn.Module):
         """The factors of a positive's score, of its negatives' scores, and of its loss.
 
         `weight` holds each positive's scaled weight, and `epoch` counts from 1. Each factor is an
-        array like `weight`, or one number for all.
+        array like `weight`, or one number for all. It is called on any slice of the triples, so a
+        factor must follow from its own weight alone.
         """
-        raise NotImplementedError
+        raise InputError(f"The weighting {type(self).__name__} must define `coefficients`.")
 
     def squash(self, scores: Tensor) -> Tensor:
         """What the coefficients multiply. A scheme that overrides it trains by autograd."""
@@ -86,12 +88,17 @@ class Weighting(nn.Module):
                 f"Each positive needs one weight and equally many negatives, but there are "
                 f"{len(pos)} positives, {len(weight)} weights and {len(neg)} negatives."
             )
-        factors = self.factors(weight.detach().cpu().numpy(), self.epoch)
-        return self.losses(pos, neg.view(len(pos), -1), weight.to(pos), factors).mean()
+        coefficients = self.coefficient_arrays(weight.detach().cpu().numpy(), self.epoch)
+        return self.losses(pos, neg.view(len(pos), -1), weight.to(pos), coefficients).mean()
 
-    def factors(self, weight: np.ndarray, epoch: int) -> Coefficients:
+    def coefficient_arrays(self, weight: np.ndarray, epoch: int) -> Coefficients:
         """`coefficients`, as the three arrays that the kernels and `losses` take."""
         given = self.coefficients(weight.astype(np.float32, copy=False), epoch)
+        if not isinstance(given, tuple | list) or len(given) != 3:
+            raise InputError(
+                f"{type(self).__name__}.coefficients must return three factors: for the positive's "
+                "score, the negatives' scores and the loss."
+            )
         return Coefficients(*(_for_each(factor, len(weight)) for factor in given))
 
     def losses(
@@ -99,11 +106,13 @@ class Weighting(nn.Module):
         pos: Tensor,
         neg: Tensor,
         weight: Tensor,
-        factors: Coefficients,
+        coefficients: Coefficients,
         offsets: Tensor | None = None,
     ) -> Tensor:
         """Each example's loss. `offsets` are added to the negatives' scores once weighted."""
-        of_pos, of_neg, of_loss = (torch.from_numpy(column).to(pos.device) for column in factors)
+        of_pos, of_neg, of_loss = (
+            torch.from_numpy(column).to(pos.device) for column in coefficients
+        )
         pos, neg = self.squash(pos) * of_pos, self.squash(neg) * of_neg[:, None]
         return self.loss(pos, neg if offsets is None else neg + offsets, weight) * of_loss
 
@@ -115,9 +124,10 @@ class Weighting(nn.Module):
         return fused.Squashed if sigmoid else fused.Scaled
 
     @classmethod
-    def setting_names(cls) -> list[str]:
-        """The constructor's parameters, after the loss."""
-        return list(inspect.signature(cls.__init__).parameters)[2:]
+    def parameter_defaults(cls) -> dict[str, Any]:
+        """The constructor's parameters after the loss, each with its default or else None."""
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[2:]
+        return {p.name: None if p.default is p.empty else p.default for p in parameters}
 
 
 def _for_each(factor: Any, count: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
@@ -36,8 +36,6 @@ class FocusE(Weighting):
     >>> loss = dglwa.nn.FocusE(dglwa.nn.SoftmaxLoss(), beta=0, beta_epochs=50)
     >>> loss.set_epoch(10)
     """
-
-    defaults: ClassVar[dict[str, Any]] = {"shift": 9.21}
 
     def __init__(
         self, loss: Loss, beta: float = 0.8, beta_epochs: int = 0, shift: float = 9.21

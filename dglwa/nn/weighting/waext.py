@@ -111,7 +111,7 @@ class RW(WaExt):
     tensor(1.)
     """
 
-    defaults: ClassVar[dict[str, Any]] = {"weights": "rules", "activation": "linear"}
+    defaults: ClassVar[dict[str, Any]] = {"weights": "rules"}
 
     def __init__(
         self, loss: Loss, activation: str = "linear", base: float = math.e, slope: float = 1.0

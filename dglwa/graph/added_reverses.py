@@ -1,0 +1,101 @@
+"""Gives the edges that `dgl.AddReverse` made the features of their originals.
+
+That transform leaves a new edge type without features, and gives zeros to the edges that it adds to
+an old one. Those would read as no split, no link and the first relation.
+"""
+
+import dgl
+import numpy as np
+import torch
+
+from dglwa._kernels.search import locate
+from dglwa.graph.edges import MASKS, RELATION_FEATURES
+from dglwa.progress import log
+
+_MATCHED = 1 / 3  # of the blank edges and of the others, since later transforms may drop many
+
+EdgeType = tuple[str, str, str]
+
+
+def with_reverse_features(graph: dgl.DGLGraph, weight: str = "weight") -> dgl.DGLGraph:
+    """A view of the graph with those features filled in. Its `doubled` types had edges added."""
+    view, edge_types = graph.local_var(), set(graph.canonical_etypes)
+    view.doubled = set()
+    for source, name, target in edge_types:
+        edge_type, reverse = (source, name, target), (target, f"rev_{name}", source)
+        if source == target and graph.edges[edge_type].data:
+            _fill_zeros(view, edge_type, weight)
+        if reverse in edge_types:
+            (u, v), (new_u, new_v) = graph.edges(etype=edge_type), graph.edges(etype=reverse)
+            if torch.equal(new_u, v) and torch.equal(new_v, u):
+                features, own = graph.edges[edge_type].data, view.edges[reverse].data
+                own.update({key: features[key] for key in features.keys() - own.keys()})
+    return view
+
+
+def _fill_zeros(view: dgl.DGLGraph, edge_type: EdgeType, weight: str) -> None:
+    features = view.edges[edge_type].data
+    found = _by_position(view, edge_type) or _by_pair(view, edge_type, weight)
+    if found is None:
+        return
+    added, originals = found
+    for key, values in list(features.items()):
+        if not values[added].any() and values[originals].any():
+            features[key] = values.index_put((added.to(values.device),), values[originals])
+            if key == weight:
+                log.info(
+                    "%s edges of weight 0 reverse other edges, as dgl.AddReverse leaves them, and "
+                    "take those weights. If they are non-links, give the triples as a table.",
+                    f"{len(added):,}",
+                )
+    # Copies agree on their split and relation. The reversed triples of DGL's data sets do not.
+    names = {*RELATION_FEATURES, *(name for spellings in MASKS.values() for name in spellings)}
+    if all(
+        torch.equal(features[key][added], features[key][originals])
+        for key in names & features.keys()
+    ):
+        view.doubled.add(edge_type)
+
+
+def _by_position(graph: dgl.DGLGraph, edge_type: EdgeType) -> tuple[torch.Tensor, ...] | None:
+    """Straight after the transform, edges n to 2n reverse the first n. Loops may follow."""
+    u, v = (ends.cpu().numpy() for ends in graph.edges(etype=edge_type))
+    for half in (len(u) // 2, (len(u) - graph.num_nodes(edge_type[0])) // 2):
+        if half > 0 and u[0] == v[half] and v[0] == u[half]:
+            first, second = slice(half), slice(half, 2 * half)
+            if np.array_equal(u[first], v[second]) and np.array_equal(v[first], u[second]):
+                return torch.arange(half, 2 * half), torch.arange(half)
+    return None
+
+
+def _by_pair(
+    graph: dgl.DGLGraph, edge_type: EdgeType, weight: str
+) -> tuple[torch.Tensor, ...] | None:
+    """Once edges are reordered or dropped: the blank ones, if they mirror many of the others."""
+    features = graph.edges[edge_type].data
+    names = [weight] if weight in features else []
+    if MASKS["train"][0] in features:
+        names = [name for spellings in MASKS.values() for name in spellings if name in features]
+    count = graph.num_edges(edge_type)
+    if not names or any(features[name].numel() != count for name in names):
+        return None
+    is_blank = ~np.any([features[name].detach().cpu().numpy().ravel() for name in names], 0)
+    blank, others = np.flatnonzero(is_blank), np.flatnonzero(~is_blank)
+    if not len(blank) or len(blank) < _MATCHED * len(others):
+        return None
+    u, v = (ends.cpu().numpy().astype(np.int64) for ends in graph.edges(etype=edge_type))
+    keys = u[others] << 32 | v[others]
+    order = np.argsort(keys)
+    place = locate(keys[order], v[blank] << 32 | u[blank])
+    if (place >= 0).sum() < _MATCHED * max(len(blank), len(others)):
+        return None
+    added, originals = blank[place >= 0], others[order[place[place >= 0]]]
+    if names == [weight]:  # one whose original was dropped takes the median weight
+        middle = others[
+            np.argsort(features[weight].detach().cpu().numpy().ravel()[others])[len(others) // 2]
+        ]
+        added, originals = (
+            np.append(added, blank[place < 0]),
+            np.append(originals, np.full((place < 0).sum(), middle)),
+        )
+    return torch.from_numpy(added), torch.from_numpy(originals)
