@@ -88,11 +88,13 @@ def calls(size, shape, folder):
         PAPER | {"model": "transe"},
     )
     quick |= {"epochs": 2, "data": FEW_HELD_OUT}
-    run, full = (
-        dglwa.fit(path, saved := next(names), **quick),
-        dglwa.fit(path, epochs=1, data=FEW_HELD_OUT),
-    )
-    triples = [tuple(line.split("\t")[:3]) for line in path.read_text().splitlines()[:100_000]]
+    # Versions split a file differently, so the runs that are evaluated are given their splits.
+    rows = [tuple(line.split("\t")) for line in path.read_text().splitlines()]
+    held_out = rows[:: len(rows) // 600]
+    train = sorted(set(rows) - set(held_out))
+    splits = {"train": train, "valid": held_out[::2], "test": held_out[1::2]}
+    run, full = dglwa.fit(splits, saved := next(names), **quick), dglwa.fit(splits, epochs=1)
+    triples = [row[:3] for row in rows[:100_000]]
     queries = [(h, r, "?") for h, r, _ in triples[:5000]]
     works = {
         "read_graph": partial(dglwa.read_graph, path),

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
+from pydantic_core import to_json  # json's own encoder is slow once it indents
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
@@ -131,7 +132,7 @@ class RunFolder:
             return Config.parse(migrations.current_settings(values, found))
 
     def write_json(self, name: str, values: Any) -> None:
-        write_text(self.path / name, json.dumps(values, indent=1, ensure_ascii=False) + "\n")
+        write_text(self.path / name, to_json(values, indent=1).decode() + "\n")
 
     def write(
         self, name: str, arrays: Arrays, header: dict[str, Any], group: Group = SINGLE_PROCESS
