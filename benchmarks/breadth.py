@@ -76,10 +76,8 @@ def calls(path, folder):
     their_run, our_run = next(names), next(names)
     (config := folder / "like-peer.yaml").write_text(yaml.safe_dump(LIKE_PEER))
     result = theirs.train(path, their_run)
-    run, full = (
-        dglwa.fit(path, our_run, **LIKE_PEER),
-        dglwa.fit(path, next(names), epochs=1, data=SPLIT),
-    )
+    run = dglwa.fit(path, our_run, **LIKE_PEER)
+    full = dglwa.fit(path, next(names), epochs=1, data=SPLIT)
     full.save(full_run := next(names))
     labels = run.flat.train.sample(100_000, 0).labelled(run.flat.schema).values()
     triples = list(zip(*(column.to_pylist() for column in labels), strict=True))

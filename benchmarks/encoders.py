@@ -62,10 +62,8 @@ def pyg_rgcn(graph):
     source, etypes, destination = (
         torch.from_numpy(column).long() for column in graph.train.queries(graph.schema)
     )
-    entities, relations = (
-        torch.nn.Embedding(graph.schema.num_entities, DIM),
-        torch.nn.Embedding(graph.schema.num_relations, DIM),
-    )
+    entities = torch.nn.Embedding(graph.schema.num_entities, DIM)
+    relations = torch.nn.Embedding(graph.schema.num_relations, DIM)
     layer = RGCNConv(DIM, DIM, 2 * graph.schema.num_relations, num_bases=BASES)
     step = peers.optimiser("adam", torch.nn.ModuleList([entities, relations, layer]).parameters())
     (h, r, t), edges = peers.ids(graph.train.sample(BATCH, 0)).T, torch.stack([source, destination])

@@ -15,10 +15,8 @@ def skewed(rng, size, count):
 
 def write(path, triples, entities, relations, seed=0):
     """A fifth of the triples reverse another, and a tenth close a path, to give it rules."""
-    rng, options = (
-        np.random.default_rng(seed),
-        csv.WriteOptions(delimiter="\t", quoting_style="none", include_header=False),
-    )
+    rng = np.random.default_rng(seed)
+    options = csv.WriteOptions(delimiter="\t", quoting_style="none", include_header=False)
     with open(path, "wb") as file:
         for first in range(0, triples, 1_000_000):
             count = min(1_000_000, triples - first) // 10

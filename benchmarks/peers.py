@@ -73,9 +73,9 @@ class PyKEEN:
     def train(self, name, batch, optimizer="adam", loss="marginranking", negatives=1):
         from pykeen.training import SLCWATrainingLoop
 
-        model, factory = (
-            self.model(name, loss),
-            self.factory(self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0)),
+        model = self.model(name, loss)
+        factory = self.factory(
+            self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0)
         )
         loop = SLCWATrainingLoop(
             model=model,
@@ -90,10 +90,8 @@ class PyKEEN:
         from pykeen.evaluation import RankBasedEvaluator
 
         model, test = self.model(name), ids(self.graph.test.sample(count, 0))
-        known, evaluator = (
-            [ids(self.graph.everything())],
-            RankBasedEvaluator(metrics=["mrr"], add_defaults=False),
-        )
+        known = [ids(self.graph.everything())]
+        evaluator = RankBasedEvaluator(metrics=["mrr"], add_defaults=False)
 
         def work():
             evaluator.evaluate(model, test, batch, additional_filter_triples=known, use_tqdm=False)
@@ -182,10 +180,8 @@ class PyG:
     def train(self, name, batch, optimizer="adam"):
         if (model := self.model(name)) is None:
             return None
-        triples, step = (
-            ids(self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0)),
-            optimiser(optimizer, model.parameters()),
-        )
+        triples = ids(self.graph.train.sample(min(STEPS * batch, MOST.get(name, 10**6)), 0))
+        step = optimiser(optimizer, model.parameters())
 
         def work():
             for rows in torch.randperm(len(triples)).split(batch):

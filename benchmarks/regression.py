@@ -83,10 +83,8 @@ def serving(folder):
 
 def calls(size, shape, folder):
     names = (folder / f"{size}{i}" for i in itertools.count())
-    path, quick = (
-        generate.write(next(names).with_suffix(".tsv"), *shape, 7),
-        PAPER | {"model": "transe"},
-    )
+    path = generate.write(next(names).with_suffix(".tsv"), *shape, 7)
+    quick = PAPER | {"model": "transe"}
     quick |= {"epochs": 2, "data": FEW_HELD_OUT}
     # Versions split a file differently, so the runs that are evaluated are given their splits.
     rows = [tuple(line.split("\t")) for line in path.read_text().splitlines()]

@@ -59,10 +59,8 @@ def training_seconds(run):
 
 def growing(folder):
     for i, (triples, entities, relations) in enumerate([SIZES[0], *SIZES]):
-        path, out = (
-            generate.write(folder / "graph.tsv", triples, entities, relations),
-            folder / f"run{i}",
-        )
+        path = generate.write(folder / "graph.tsv", triples, entities, relations)
+        out = folder / f"run{i}"
         seconds, memory, _ = measure(
             "-m", "dglwa", "train", path, "--out", out, "--json", *(f"--set={s}" for s in SETTINGS)
         )

@@ -23,11 +23,9 @@ class _Notices(logging.Handler):
 
 def run(arguments: Sequence[str]) -> int:
     """Returns the exit status."""
-    args, log, notices = (
-        build_parser().parse_args(arguments),
-        logging.getLogger("dglwa"),
-        _Notices(),
-    )
+    args = build_parser().parse_args(arguments)
+    log = logging.getLogger("dglwa")
+    notices = _Notices()
     log.setLevel(
         logging.WARNING if args.quiet or os.environ.get("RANK", "0") != "0" else logging.INFO
     )

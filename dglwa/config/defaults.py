@@ -13,6 +13,7 @@ from dglwa.nn.losses.base import LOSSES, Loss
 from dglwa.nn.scorers.base import SCORERS, Scorer
 from dglwa.nn.scorers.comparators import L1, L2, Dot, Modulus, SquaredL2
 from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS
+from dglwa.registry import is_built_in
 
 _SMALL = 30_000  # triples
 _OWN_NEGATIVES = 32
@@ -76,7 +77,8 @@ class _Chooser:
             self.default(**self.loss.distance_defaults)
             if self.config.loss != "softmax":  # distances grow with the root of the dimension
                 self.default(margin=round(0.25 * math.sqrt(self.config.dim), 1))
-                self.default(patience=12)  # these losses can start on a long plateau
+                if not is_built_in(type(self.scorer)):  # it may start on a long plateau
+                    self.default(patience=12)
         elif self.config.loss == "margin" and isinstance(self.scorer.comparator, L1 | Modulus):
             self.default(margin=round(0.45 * math.sqrt(self.config.dim), 1))  # on unit vectors
 

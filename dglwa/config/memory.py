@@ -28,10 +28,8 @@ def _group_limits() -> Iterator[int]:
         _, controllers, name = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
-        group, file = (
-            Path(name.lstrip("/")),
-            "memory.limit_in_bytes" if controllers else "memory.max",
-        )
+        group = Path(name.lstrip("/"))
+        file = "memory.limit_in_bytes" if controllers else "memory.max"
         for folder in (group, *group.parents):  # a container sees only its own, as the top one
             limit = _GROUPS / controllers / folder / file
             if os.access(limit, os.R_OK) and (text := limit.read_text().strip()).isdigit():
@@ -70,7 +68,8 @@ def check_memory(
     config: Config, entities: int, relations: int, triples: int, group: Group
 ) -> Config:
     """The settings to train with: `auto` becomes `cpu` if the run fits only there."""
-    device, sizes = resolve_device(config.device), (entities, relations, triples, group)
+    device = resolve_device(config.device)
+    sizes = (entities, relations, triples, group)
     refusal = _refusal(config, device, *sizes)
     if refusal is None:
         return config

@@ -58,7 +58,8 @@ class ClassificationEvaluator:
         seed: int = 0,
         **options: Any,
     ) -> None:
-        self.held_out, self.options = HeldOut.of(graph), EvaluationOptions.parse(options)
+        self.held_out = HeldOut.of(graph)
+        self.options = EvaluationOptions.parse(options)
         self.split, self.seed = "valid" if split == "val" else split, seed
         for name in ("valid", split):
             self.held_out.required(name)

@@ -89,12 +89,14 @@ class LinkEvaluator:
             raise InputError(f"edges_at_once must be 1 or more, not {edges_at_once}.")
         if hasattr(options.get("candidates"), "tolist"):
             options["candidates"] = options["candidates"].tolist()
-        self.held_out, self.options = HeldOut.of(graph), EvaluationOptions.parse(options)
+        self.held_out = HeldOut.of(graph)
+        self.options = EvaluationOptions.parse(options)
         self.split, self.ties, self.edges_at_once = split, ties, edges_at_once
         self._task = link_task(self.held_out, self.held_out.required(split), self.options)
 
     def __call__(self, predictor: Any) -> LinkResult:
-        (held_out, predictor), task = self.held_out.meet(predictor, self.edges_at_once), self._task
+        held_out, predictor = self.held_out.meet(predictor, self.edges_at_once)
+        task = self._task
         if held_out is not self.held_out:
             task = link_task(held_out, held_out.triples(self.split), self.options)
         ranks = task.ranks(predictor, self.ties)

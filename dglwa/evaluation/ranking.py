@@ -60,7 +60,8 @@ def best_answers(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Scores and ids, (queries, top), best first. Where candidates run out the id is -1."""
     top = min(top, graph.schema.num_entities)
-    scores, ids = np.full((len(graph), top), WORST), np.full((len(graph), top), -1, np.int32)
+    scores = np.full((len(graph), top), WORST)
+    ids = np.full((len(graph), top), -1, np.int32)
     with evaluating(predictor):
         for tile in tiles(predictor, graph, known):
             count = min(top, len(tile.entities))

@@ -14,11 +14,9 @@ from dglwa.sampling.negative_graph import QueryGraph
 
 def tail_ndcg(held_out: HeldOut, split: str, predictor: Predictor) -> dict[str, Any]:
     """For each held-out head and relation, over the raw ranks of all its known tails."""
-    schema, asked, known = (
-        held_out.flat.schema,
-        held_out.required(split),
-        held_out.flat.everything(),
-    )
+    schema = held_out.flat.schema
+    asked = held_out.required(split)
+    known = held_out.flat.everything()
     is_asked = np.isin(
         schema.key(known.head, known.relation), schema.key(asked.head, asked.relation)
     )

@@ -24,7 +24,9 @@ def in_parts(rows: np.ndarray) -> list[np.ndarray]:
 def by_size(sizes: np.ndarray, entities: int) -> Iterator[slice]:
     """`in_parts` for queries with lists of these sizes, in a graph of so many entities."""
     # Each part costs a pass over the entity table, which several queries must share.
-    room, ends, first = max(_LISTED_AT_ONCE, 8 * entities), np.append(0, np.cumsum(sizes)), 0
+    room = max(_LISTED_AT_ONCE, 8 * entities)
+    ends = np.append(0, np.cumsum(sizes))
+    first = 0
     while first < len(sizes):
         fitting = int(np.searchsorted(ends, ends[first] + room, "right")) - 1
         stop = min(max(fitting, first + 1), first + _QUERIES_AT_ONCE)

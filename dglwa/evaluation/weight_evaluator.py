@@ -51,7 +51,8 @@ class WeightEvaluator:
     def __init__(
         self, graph: dgl.DGLGraph | HeldOut, split: str = "test", seed: int = 0, **options: Any
     ) -> None:
-        self.held_out, self.options = HeldOut.of(graph), EvaluationOptions.parse(options)
+        self.held_out = HeldOut.of(graph)
+        self.options = EvaluationOptions.parse(options)
         self.split, self.seed = "valid" if split == "val" else split, seed
         self.held_out.required(split)
 
@@ -65,10 +66,8 @@ class WeightEvaluator:
             )
             false = false.sample(len(asked), self.seed)
             zeros = np.zeros(len(false), np.float32)
-            asked, true = (
-                Triples.join([asked, replace(false, weight=zeros)]),
-                np.append(true, zeros),
-            )
+            asked = Triples.join([asked, replace(false, weight=zeros)])
+            true = np.append(true, zeros)
         predicted = predictor.score_triples(asked)
         if not np.isfinite(predicted).all():
             raise InputError("The model gives weights that are not finite.")

@@ -26,7 +26,8 @@ def with_reverse_features(graph: dgl.DGLGraph, weight: str = "weight") -> dgl.DG
         if source == target and graph.edges[edge_type].data:
             _fill_zeros(view, edge_type, weight)
         if reverse in edge_types:
-            (u, v), (new_u, new_v) = graph.edges(etype=edge_type), graph.edges(etype=reverse)
+            u, v = graph.edges(etype=edge_type)
+            new_u, new_v = graph.edges(etype=reverse)
             if torch.equal(new_u, v) and torch.equal(new_v, u):
                 features, own = graph.edges[edge_type].data, view.edges[reverse].data
                 own.update({key: features[key] for key in features.keys() - own.keys()})
@@ -94,8 +95,6 @@ def _by_pair(
         middle = others[
             np.argsort(features[weight].detach().cpu().numpy().ravel()[others])[len(others) // 2]
         ]
-        added, originals = (
-            np.append(added, blank[place < 0]),
-            np.append(originals, np.full((place < 0).sum(), middle)),
-        )
+        added = np.append(added, blank[place < 0])
+        originals = np.append(originals, np.full((place < 0).sum(), middle))
     return torch.from_numpy(added), torch.from_numpy(originals)

@@ -111,7 +111,8 @@ def _by_number(numbers: np.ndarray, schema: Schema) -> Tensor:
 
 def read_edges(graph: dgl.DGLGraph, schema: Schema) -> tuple[Tensor, Tensor, Tensor]:
     """The anchor, directed relation and answer of each edge, in the schema's ids."""
-    heads, tails = [torch.zeros(0, dtype=torch.long)], [torch.zeros(0, dtype=torch.long)]
+    heads = [torch.zeros(0, dtype=torch.long)]
+    tails = [torch.zeros(0, dtype=torch.long)]
     asks_head = [torch.zeros(0, dtype=torch.bool)]
     for edge_type in graph.canonical_etypes:
         if graph.num_edges(edge_type):

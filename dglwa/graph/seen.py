@@ -31,7 +31,8 @@ class SeenTriples:
     def _moved(self, schema: Schema) -> Iterator[Triples]:
         """Each run's triples in another schema's ids, which are -1 where it has none."""
         for old, triples in self.runs:
-            entity, relation = match_entities(old, schema), match_relations(old, schema)
+            entity = match_entities(old, schema)
+            relation = match_relations(old, schema)
             yield Triples.of(entity[triples.head], relation[triples.relation], entity[triples.tail])
 
     def _between_entities_of(self, schema: Schema) -> Triples:

@@ -47,7 +47,8 @@ class Triples:
     ) -> "Triples":
         """The triples that these answers make with their queries. It undoes `queries`."""
         asks_head = directed >= schema.num_relations
-        head, tail = np.where(asks_head, answer, anchor), np.where(asks_head, anchor, answer)
+        head = np.where(asks_head, answer, anchor)
+        tail = np.where(asks_head, anchor, answer)
         return cls.of(head, directed % schema.num_relations, tail)
 
     @classmethod

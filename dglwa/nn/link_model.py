@@ -79,10 +79,8 @@ class LinkModel(nn.Module, Predictor):
 
     def _apply_edges(self, anchor: Tensor, directed: Tensor, answer: Tensor) -> Tensor:
         is_flipped = directed >= self.scorer.num_rels  # a head query with no row of its own
-        head, tail = (
-            torch.where(is_flipped, answer, anchor),
-            torch.where(is_flipped, anchor, answer),
-        )
+        head = torch.where(is_flipped, answer, anchor)
+        tail = torch.where(is_flipped, anchor, answer)
         # One look-up for both ends, so that the table's gradient is built once.
         rows = self.entities.index_select(0, torch.cat([head, tail]).to(self.entities.device))
         (h, t), edges = rows.tensor_split(2), torch.arange(len(head))

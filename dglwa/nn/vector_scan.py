@@ -67,7 +67,8 @@ class VectorScan:
 
     @torch.no_grad()
     def scanner(self, entities: np.ndarray, size: int, directed: int) -> Any:
-        (vectors, twins), comparator = self._vectors(entities, size), self.scorer.comparator
+        vectors, twins = self._vectors(entities, size)
+        comparator = self.scorer.comparator
         formula = self.scorer.query if self._is_swapped(directed) else self.scorer.key
         keys = finite(formula(vectors, self._relations(np.array([directed]))), _LARGEST)
         if keys is not vectors and twins() is not None:

@@ -54,7 +54,8 @@ class Blend:
         query, ids, values = map(np.concatenate, zip(*found, strict=True))
         if len(found) > 1:
             pairs, pair = np.unique(query * schema.num_entities + ids, return_inverse=True)
-            (query, ids), values = np.divmod(pairs, schema.num_entities), np.bincount(pair, values)
+            query, ids = np.divmod(pairs, schema.num_entities)
+            values = np.bincount(pair, values)
         sizes = np.bincount(query, minlength=len(anchor))
         return Lists.packed(ids, sizes, values.astype(np.float32, copy=False)).take(place)
 
@@ -127,30 +128,26 @@ def _estimate(
     grid: np.ndarray,
 ) -> np.ndarray:
     """(queries, strengths): each answer's rank among the shortlist and the source's candidates."""
-    asked, answer, each = valid.queries.take(rows), valid.answer[rows], np.arange(len(rows))
+    asked = valid.queries.take(rows)
+    answer = valid.answer[rows]
+    each = np.arange(len(rows))
     anchor, directed = asked.anchor, asked.directed
     proposed = source.propose(anchor, directed)
-    own_score, own_evidence = (
-        base.score_answers(anchor, directed, answer),
-        proposed.value_of(each, answer),
-    )
+    own_score = base.score_answers(anchor, directed, answer)
+    own_evidence = proposed.value_of(each, answer)
 
     owner, at = proposed.expand()
     is_rival = valid.known.find(anchor[owner], directed[owner], proposed.ids[at]) < 0
     if asked.allowed is not None:
         is_rival &= np.isin(proposed.ids[at], asked.allowed) | asked.is_unlisted(directed[owner])
     owner, at = owner[is_rival], at[is_rival]
-    score, evidence = (
-        base.score_answers(anchor[owner], directed[owner], proposed.ids[at]),
-        proposed.values[at],
-    )
+    score = base.score_answers(anchor[owner], directed[owner], proposed.ids[at])
+    evidence = proposed.values[at]
 
     listed_for = each.repeat(ids.shape[1])
     only_listed = (ids.ravel() >= 0) & (proposed.value_of(listed_for, ids.ravel()) == 0)
-    owner, score = (
-        np.append(owner, listed_for[only_listed]),
-        np.append(score, scores.ravel()[only_listed]),
-    )
+    owner = np.append(owner, listed_for[only_listed])
+    score = np.append(score, scores.ravel()[only_listed])
     evidence = np.append(evidence, np.zeros(only_listed.sum(), np.float32))
 
     lead, more_evidence = score - own_score[owner], evidence - own_evidence[owner]

@@ -51,7 +51,8 @@ class Forest:
         for name in (name for name in self.names if name not in features):
             raise InputError(f"The run is damaged: its trees ask for a feature {name!r}.")
         matrix = as_matrix(features, self.names)
-        out, scratch = np.zeros(matrix.shape[1]), np.empty((thread_count(), ABREAST), np.uint32)
+        out = np.zeros(matrix.shape[1])
+        scratch = np.empty((thread_count(), ABREAST), np.uint32)
         spread(add_forest, self.nodes, matrix, out, scratch)
         return out
 

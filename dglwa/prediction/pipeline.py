@@ -88,7 +88,8 @@ class Pipeline:
         flat, seed = self.context.flat, self.context.seed
         alone, together = score_with_false_answers(self.predictor, flat, valid, "valid", k, seed)
         if alone:
-            self.model_calibrator, self.calibrator = Calibrator.fit(alone), Calibrator.fit(together)
+            self.model_calibrator = Calibrator.fit(alone)
+            self.calibrator = Calibrator.fit(together)
 
     def fit_regressor(self) -> None:
         if self.has_weights:
@@ -116,7 +117,8 @@ class Pipeline:
         """On the user's scale. A training triple has the weight that it came with."""
         if (estimate := self.estimate_weights(triples)) is None:
             return None
-        flat, weight = self.context.flat, self.context.scaling.restore(estimate, triples.relation)
+        flat = self.context.flat
+        weight = self.context.scaling.restore(estimate, triples.relation)
         if self.has_weights:
             keys, known = self._train_by_key
             place = locate(keys, triples.keys(flat.schema))

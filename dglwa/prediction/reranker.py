@@ -104,7 +104,8 @@ class Reranker:
         )
         query, place = (ids >= 0).nonzero()
         anchor, directed, answer = anchor[query], directed[query], ids[query, place]
-        plain, with_evidence = model.score_answers(anchor, directed, answer), scores[query, place]
+        plain = model.score_answers(anchor, directed, answer)
+        with_evidence = scores[query, place]
         turned = model.score_answers(answer, schema.inverse(directed), anchor)
         contested = {
             "score": plain,

@@ -101,7 +101,8 @@ def rule_weights(axes: Any, run: RunState) -> None:
 
 def degree(axes: Any, run: RunState) -> None:
     train = run.flat.train
-    degrees, some = np.bincount(np.append(train.head, train.tail)), train.sample(500_000, 0)
+    degrees = np.bincount(np.append(train.head, train.tail))
+    some = train.sample(500_000, 0)
     mean = np.log10((degrees[some.head] + degrees[some.tail]) / 2)
     image = axes.hist2d(
         some.weight, mean, [_bins(some.weight), 30], norm=LogNorm(), rasterized=True

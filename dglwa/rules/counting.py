@@ -52,7 +52,8 @@ def supported(
     def count(head: int, scratch: Any) -> list[np.ndarray]:
         marks, found, cells, touched = scratch
         triples, tables = index.triples[triples_of[head]], []
-        firsts, seconds = relations_at(head, head), relations_at(schema.inverse(head), head)
+        firsts = relations_at(head, head)
+        seconds = relations_at(schema.inverse(head), head)
         step = _PLANE // max(1, len(seconds))
         for some in (
             firsts[i : i + step] for i in range(0, len(firsts) * (len(seconds) > 0), step)
@@ -110,10 +111,12 @@ def size_bodies(index: JoinIndex, table: np.ndarray, exact: bool) -> np.ndarray:
     def count(rows: np.ndarray, scratch: Any) -> int:
         state, seen, has = scratch
         keys = facing["shape"][rows] * directed + facing["q"][rows]
-        rows, (bodies, sharing) = rows[np.argsort(keys)], np.unique(keys, return_counts=True)
+        rows = rows[np.argsort(keys)]
+        bodies, sharing = np.unique(keys, return_counts=True)
         body_of = np.full((2, directed), -1, np.int32)
         body_of.flat[bodies] = np.arange(len(bodies))
-        sizes, pca_sizes = np.zeros((len(bodies), 2), np.int64), np.zeros(len(rows), np.int64)
+        sizes = np.zeros((len(bodies), 2), np.int64)
+        pca_sizes = np.zeros(len(rows), np.int64)
         walk = (index.runs, pairs, index.run_entity, runs_of[facing["p"][rows[0]]])
         asked = (
             body_of,

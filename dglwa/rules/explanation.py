@@ -18,7 +18,8 @@ def explain(index: JoinIndex, rules: Rules, triple: Triples, examples: int) -> l
 
     def labelled(one: Triples) -> dict[str, Any]:
         head, tail = schema.entity_labels(np.append(one.head, one.tail)).to_pylist()
-        relation, weight = schema.relations[one.relation[0]], weight_of[int(one.keys(schema)[0])]
+        relation = schema.relations[one.relation[0]]
+        weight = weight_of[int(one.keys(schema)[0])]
         return {"head": head, "relation": relation, "tail": tail, "weight": plain(weight)}
 
     found: list[dict[str, Any]] = []

@@ -32,7 +32,8 @@ def read_rules(path: str | Path, schema: Schema) -> np.ndarray:
     numbered = list(enumerate(read_lines(Path(path)), 1))
     found, skipped = [], Counter[str]()
     for number, line in numbered:
-        anyburl, rule = _ANYBURL_LINE.match(line), line.partition("\t")[0].strip().strip('"')
+        anyburl = _ANYBURL_LINE.match(line)
+        rule = line.partition("\t")[0].strip().strip('"')
         try:
             if anyburl:
                 head, body = (

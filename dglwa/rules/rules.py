@@ -174,7 +174,8 @@ class Rules(Sequence[Rule]):
     def for_schema(self, schema: Schema) -> "Rules":
         """The same rules and counts, under another graph's relation ids."""
         relation = schema.relation_ids(self.schema.relations)
-        directed, table = np.append(relation, relation + schema.num_relations), self.table.copy()
+        directed = np.append(relation, relation + schema.num_relations)
+        table = self.table.copy()
         for name in ("head", "p", "q"):
             table[name] = directed[table[name]]
         return replace(self, schema=schema, table=table)

@@ -122,10 +122,8 @@ class Run(RunState):
         """`predict`, as an Arrow table."""
         schema, answerer = self.flat.schema, self._answerer(options)
         directed = schema.relation_ids([only_relation(schema) if relation is None else relation])
-        head, tail = (
-            schema.label_of(head, schema.inverse(directed[0])),
-            schema.label_of(tail, directed[0]),
-        )
+        head = schema.label_of(head, schema.inverse(directed[0]))
+        tail = schema.label_of(tail, directed[0])
         if head is None and tail is None:
             return answerer.search(int(directed[0]))
         if head is not None and tail is not None:
@@ -167,7 +165,8 @@ class Run(RunState):
         """
         schema, context = self.flat.schema, self.pipeline.context
         (number,) = schema.relation_ids([relation])
-        head, tail = schema.label_of(head, schema.inverse(number)), schema.label_of(tail, number)
+        head = schema.label_of(head, schema.inverse(number))
+        tail = schema.label_of(tail, number)
         triple = read_triples(schema, [(head, schema.relations[number], tail)], DataOptions())
         known_in = [name for name, part in self.flat.splits.items() if part.holds(triple)]
         if self.rules is None:  # they are mined for this call, and the run stays as it is

@@ -58,7 +58,8 @@ def _idle_loops(flat: FlatGraph) -> np.ndarray:
 
 def describe_weights(start: Start) -> str:
     config, weight = start.config, start.flat.train.weight
-    scaled, measure = start.scaling.describe(start.flat.schema.relations), config.rules.measure
+    scaled = start.scaling.describe(start.flat.schema.relations)
+    measure = config.rules.measure
     return {
         "given": scaled if weight.min() < weight.max() else "The graph's weights are all equal.",
         "rules": f"Training weights come from the graph's rules, by {measure}.",

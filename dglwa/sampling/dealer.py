@@ -40,10 +40,8 @@ class Dealer:
         self.schema, self.sampler, self.batch_size = schema, sampler, batch_size
         self.seed, self.rank = seed, rank
         self.relation_rows = schema.num_relations * (2 if reciprocal else 1)
-        self.corrupter, self.is_shared = (
-            Corrupter(schema, triples, sampler),
-            isinstance(sampler, Shared),
-        )
+        self.corrupter = Corrupter(schema, triples, sampler)
+        self.is_shared = isinstance(sampler, Shared)
         non_links = graph.non_links.get("train")
         self.non_links = Adjacency(schema, non_links) if non_links else None
         self.own = (0 if self.is_shared else sampler.k) + sampler.nearby + bool(non_links)
@@ -109,10 +107,8 @@ class Dealer:
         batches = []
         for rows in group_rows(self.schema.answer_types[directed]):
             ids = range(*self.schema.answer_range(directed[rows[0]]))
-            answers, degrees = (
-                whole.examples.answer[rows],
-                int(self.degree[ids.start : ids.stop].sum()),
-            )
+            answers = whole.examples.answer[rows]
+            degrees = int(self.degree[ids.start : ids.stop].sum())
             for first in range(0, len(rows), self.batch_size):
                 drawn, offsets = self._draw_shared(sampler, ids, answers, degrees, rng)
                 batch = whole.take(rows[first : first + self.batch_size])

@@ -185,10 +185,8 @@ class Corrupter:
 
         A query that every entity answers is turned round, in place, to ask for its other end.
         """
-        false, known = (
-            np.empty((len(anchor), k), np.int32),
-            self.ruled_out(anchor, directed, answer),
-        )
+        false = np.empty((len(anchor), k), np.int32)
+        known = self.ruled_out(anchor, directed, answer)
         while k and not fill_negatives(false, directed, self.low, self.high, known, seed):
             is_full = known.stop - known.start >= (self.high - self.low)[directed]
             anchor[is_full], answer[is_full] = answer[is_full], anchor[is_full]

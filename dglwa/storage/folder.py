@@ -192,10 +192,8 @@ class RunFolder:
 
     def _write_file(self, name: str, arrays: Arrays, header: dict[str, Any]) -> int:
         """Returns its checksum."""
-        arrays, text = (
-            {key: np.require(array, requirements="C") for key, array in arrays.items()},
-            json.dumps(header),
-        )
+        arrays = {key: np.require(array, requirements="C") for key, array in arrays.items()}
+        text = json.dumps(header)
         crc = checksum(arrays, text)
         with replacing(self.path / f"{name}.safetensors") as temporary:
             temporary.touch()

@@ -54,10 +54,8 @@ class Encoding:
 
     def scored_edges(self, examples: Examples) -> Tensor:
         """Both directions of each (a, r, b) in the batch, and of (b, r, a)."""
-        relation, ends = (
-            examples.relation % self.schema.num_relations,
-            (examples.anchor, examples.answer),
-        )
+        relation = examples.relation % self.schema.num_relations
+        ends = (examples.anchor, examples.answer)
         keys = [
             self.schema.key(a, r, b)
             for a, b in (ends, ends[::-1])
@@ -73,7 +71,8 @@ class Encoding:
         hidden = self.scored_edges(examples)
         outputs, place = np.unique(ids, return_inverse=True)
         if self.fanout is None:
-            inputs, blocks = np.arange(self.schema.num_entities), [self._without(hidden)]
+            inputs = np.arange(self.schema.num_entities)
+            blocks = [self._without(hidden)]
             blocks *= self.layers
         else:
             dgl.seed(seed % 2**31)

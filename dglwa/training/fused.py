@@ -82,7 +82,8 @@ class FusedProducts(_Fused):
         else:
             with recording(trainer):
                 gathered = Gathered(trainer, ids, uses, batch.examples)
-                vectors, rows = gathered.vectors.detach(), np.arange(len(ids), dtype=np.int32)
+                vectors = gathered.vectors.detach()
+                rows = np.arange(len(ids), dtype=np.int32)
                 loss, grads, relation_grads = self._gradients(batch, vectors, rows)
                 gathered.vectors.backward(grads)
             entities = gathered.grads()

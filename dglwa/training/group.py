@@ -83,7 +83,8 @@ class DistributedGroup(Group):
         keys, place = np.unique(
             (ids % self.size).astype(np.int64) << 32 | ids // self.size, return_inverse=True
         )
-        counts, ones = np.bincount(keys >> 32, minlength=self.size).tolist(), [1] * self.size
+        counts = np.bincount(keys >> 32, minlength=self.size).tolist()
+        ones = [1] * self.size
         expected = self._exchange(counts, ones, ones).tolist()
         return (
             place,

@@ -74,7 +74,8 @@ class NegativeGraph(Queries):
         shared = len(self.batch.shared) * (_can_face(scorer, self.batch) and rows.is_cpu)
         candidates = torch.cat([candidates[:, :1], candidates[:, 1 + shared :]], 1)
         swap = torch.from_numpy(self.flipped)[:, None]
-        heads, tails = torch.where(swap, candidates, anchor), torch.where(swap, anchor, candidates)
+        heads = torch.where(swap, candidates, anchor)
+        tails = torch.where(swap, anchor, candidates)
         on_edges = r.repeat_interleave(candidates.shape[1], 0, output_size=candidates.numel())
         scores = scorer.score_edges(rows, rows, heads.flatten(), tails.flatten(), on_edges)
         pos, neg = _parted(scores.view(candidates.shape))

@@ -73,7 +73,9 @@ def _take_steps(
     signals: list[int],
 ) -> None:
     """Until the epochs or the patience run out, or a callback or a signal says to stop."""
-    options, stepper, blocks = trainer.options, choose_stepper(trainer), trainer.dealer.blocks
+    options = trainer.options
+    stepper = choose_stepper(trainer)
+    blocks = trainer.dealer.blocks
     epochs = counted(options.epochs, "epoch")
     log.info("Training for up to %s, by %s on %s.", epochs, stepper.name, trainer.device)
     if 0 < options.patience <= state.misses:

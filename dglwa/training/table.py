@@ -75,11 +75,9 @@ class Table:
     def update(self, ids: np.ndarray, grads: Tensor, uses: np.ndarray, step: int) -> None:
         """Step row `ids[i]` by `grads[i]`. An id may repeat."""
         if self.fused:
-            table, pending, sums = (
-                self.parameters(),
-                self.pending(len(ids)),
-                grads.contiguous().numpy(),
-            )
+            table = self.parameters()
+            pending = self.pending(len(ids))
+            sums = grads.contiguous().numpy()
 
             def work(part: int, parts: int) -> None:
                 update_rows(self.rule, table, pending[part], ids, sums, uses, step, part, parts)

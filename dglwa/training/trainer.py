@@ -35,7 +35,8 @@ class Trainer:
         encoder: nn.Module | None = None,
     ) -> None:
         self.schema, self.options, self.group, self.step = graph.schema, options, group, 0
-        self.device, self.optimizer = resolve_device(options.device), OPTIMIZERS[options.optimizer]
+        self.device = resolve_device(options.device)
+        self.optimizer = OPTIMIZERS[options.optimizer]
         self.uses_kernels = options.fused and kernels_enabled()
         sampler, share = build_sampler(options), (group.rank, group.size)
         self.dealer = Dealer(

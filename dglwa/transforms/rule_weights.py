@@ -48,7 +48,8 @@ class RuleWeights(dgl.transforms.BaseTransform):
     """
 
     def __init__(self, measure: str = "pca", product: bool = False, **options: Any) -> None:
-        self.options, self.product = RuleOptions.parse(options | {"measure": measure}), product
+        self.options = RuleOptions.parse(options | {"measure": measure})
+        self.product = product
 
     def __call__(self, graph: dgl.DGLGraph) -> dgl.DGLGraph:
         listed = edges_of(graph)

@@ -34,7 +34,8 @@ def split_graph(
     if not shares.any():
         return replace(graph, is_split=True)
     schema, triples = graph.schema, graph.train
-    restatements, loops = Restatements.find(schema, triples), universal_loops(schema, triples)
+    restatements = Restatements.find(schema, triples)
+    loops = universal_loops(schema, triples)
     is_asked = ~loops
     if relations:
         is_asked &= np.isin(triples.relation, schema.relation_ids(list(relations)))
@@ -82,7 +83,8 @@ def _deal(
     # An entity that is left with only the loop that all have is as good as unseen.
     degree = np.bincount(triples.head[~loops], minlength=schema.num_entities)
     degree += np.bincount(triples.tail[~loops], minlength=schema.num_entities)
-    size, tickets = np.bincount(triples.relation), _tickets(triples, restatements, seed)
+    size = np.bincount(triples.relation)
+    tickets = _tickets(triples, restatements, seed)
     split, missing = np.zeros(len(triples), np.int8), wanted.copy()
     # Tickets are drawn a range at a time, as a large graph needs only the first.
     ranges = 1 + int(is_asked.sum()) // (4 * int(wanted.sum()) + 1)

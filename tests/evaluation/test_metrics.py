@@ -68,10 +68,8 @@ def test_ndcg_matches_scikit_learn_and_ties_stay_below_one(seed):
 def test_classification_matches_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     truth, relation = np.arange(300) < 60, rng.integers(2, size=300)
-    scores, g = (
-        (rng.normal(size=300) + truth + relation).round(1).astype(np.float32),
-        rng.uniform(1, 3, 60),
-    )
+    scores = (rng.normal(size=300) + truth + relation).round(1).astype(np.float32)
+    g = rng.uniform(1, 3, 60)
     parts = by_relation(scores[truth], g, relation[truth], scores[~truth], relation[~truth])
     found, counts = classify(parts, parts, ["a", "b"], False), np.append(g / g.mean(), np.ones(240))
     called = scores >= found["threshold"]

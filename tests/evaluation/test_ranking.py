@@ -92,10 +92,8 @@ def test_ranks_follow_the_formula(name, reciprocal, path):
 def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monkeypatch):
     monkeypatch.setattr(tiles, "_QUERIES_AT_ONCE", 150)
     graph = random_graph(entities=1100, count=1100)
-    model, task = (
-        random_model(graph, "distmult"),
-        LinkPrediction(graph, graph.test, *[graph.test.weight] * 2),
-    )
+    model = random_model(graph, "distmult")
+    task = LinkPrediction(graph, graph.test, *[graph.test.weight] * 2)
     for parameter in model.parameters():
         parameter.data.round_()  # exact sums, many ties
     anchor, directed = (

@@ -48,11 +48,9 @@ def test_the_trained_model_and_scorer_give_the_runs_scores_on_any_form_of_its_gr
 
 @pytest.mark.parametrize("name", [dgl.ETYPE, "etype"])
 def test_scorers_and_models_read_relation_numbers_from_either_feature(name):
-    g, scorer, feat = (
-        dgl.graph(random_pairs(90, 20, 20)),
-        dglwa.nn.DistMult(3, 8),
-        torch.randn(20, 8),
-    )
+    g = dgl.graph(random_pairs(90, 20, 20))
+    scorer = dglwa.nn.DistMult(3, 8)
+    feat = torch.randn(20, 8)
     g.edata[name] = torch.arange(90) % 3
     u, v = g.edges()
     expected = (feat[u] * scorer.relation[g.edata[name]] * feat[v]).sum(1)

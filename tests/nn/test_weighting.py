@@ -44,12 +44,10 @@ CASES = [
 @pytest.mark.parametrize(("module", "settings"), CASES)
 def test_each_module_follows_its_formula(module, settings):
     torch.manual_seed(0)
-    pos, neg, weight, options = (
-        torch.randn(7),
-        torch.randn(7, 3),
-        torch.rand(7),
-        dglwa.Config.parse(settings),
-    )
+    pos = torch.randn(7)
+    neg = torch.randn(7, 3)
+    weight = torch.rand(7)
+    options = dglwa.Config.parse(settings)
     expected = []
     for i in range(7):
         p, n, factor = formulas.weighted(

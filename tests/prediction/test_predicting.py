@@ -205,10 +205,8 @@ def test_corrupted_triples_are_false_seeded_and_one_step_from_a_true_one():
 
 def test_classification_takes_the_users_own_negatives(family):
     run = dglwa.fit(family, **QUICK, epochs=3, reciprocal=False)
-    true, false = (
-        pa.table(run.flat.test.labelled(run.flat.schema)),
-        [(f"p{i}", "sibling", f"p{i + 50}") for i in range(40)],
-    )
+    true = pa.table(run.flat.test.labelled(run.flat.schema))
+    false = [(f"p{i}", "sibling", f"p{i + 50}") for i in range(40)]
     found = run.evaluate(task="tc", negatives=false, valid_negatives=false[:20])["test"]["tc"]
     scores = [row["score"] for row in run.score(true) + run.score(false)]
     assert found["negatives"] == 40 and found["auroc"] == pytest.approx(

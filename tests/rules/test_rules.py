@@ -35,11 +35,9 @@ def small(seed):
 
 def brute_force(graph):
     """{(head, shape, p, q): (counts, measures, groundings, body pairs)}, from every binding."""
-    facts, n, entities = (
-        set(as_tuples(graph.train)),
-        graph.schema.num_relations,
-        range(graph.schema.num_entities),
-    )
+    facts = set(as_tuples(graph.train))
+    n = graph.schema.num_relations
+    entities = range(graph.schema.num_entities)
 
     def atom(d, a, b):
         return (a, d, b) if d < n else (b, d - n, a)
@@ -54,15 +52,11 @@ def brute_force(graph):
             for x, y, z in itertools.product(entities, entities, entities if shape else [0])
         ]
         bodies = [(x, y, body) for x, y, body in bodies if body <= facts]
-        body_pairs, grounded = (
-            {b[:2] for b in bodies},
-            [(body, (x, h, y)) for x, y, body in bodies if (x, y) in pairs],
-        )
+        body_pairs = {b[:2] for b in bodies}
+        grounded = [(body, (x, h, y)) for x, y, body in bodies if (x, y) in pairs]
         side = int(len({x for x, _ in pairs}) < len({y for _, y in pairs}))
-        support, pca = (
-            len(body_pairs & pairs),
-            sum(b[side] in {a[side] for a in pairs} for b in body_pairs),
-        )
+        support = len(body_pairs & pairs)
+        pca = sum(b[side] in {a[side] for a in pairs} for b in body_pairs)
         if 10 * support >= len(pairs):
             measures = [
                 len(grounded) / len(facts),
@@ -195,11 +189,9 @@ def test_pagerank_on_any_graph_equals_networkx(weight):
 @pytest.mark.parametrize("seed", range(6))
 def test_evidence_and_explanations_equal_brute_force(seed):
     graph = small(seed)
-    expected, rules, n = (
-        brute_force(graph),
-        dglwa.mine_rules(graph, **LOOSE),
-        graph.schema.num_relations,
-    )
+    expected = brute_force(graph)
+    rules = dglwa.mine_rules(graph, **LOOSE)
+    n = graph.schema.num_relations
     index, fired = JoinIndex(graph.schema, graph.train), defaultdict(list)
     for (h, *_), ((support, _, body, _, _), _, _, pairs) in expected.items():
         for x, y in pairs:

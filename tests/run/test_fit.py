@@ -26,10 +26,13 @@ def with_weights(graph, **weights):
 @pytest.mark.parametrize("weighting", ["sample", "waext", "rw", "focuse"])
 @pytest.mark.parametrize("model", sorted(SCORERS.classes))
 def test_weights_change_the_model(model, weighting):
-    graph, settings = (
-        random_graph(),
-        EAGER | {"model": model, "weighting": weighting, "weights": "given", "penalty": "none"},
-    )
+    graph = random_graph()
+    settings = EAGER | {
+        "model": model,
+        "weighting": weighting,
+        "weights": "given",
+        "penalty": "none",
+    }
     unit = with_weights(graph, train=np.ones(len(graph.train)))
     assert not torch.equal(
         dglwa.fit(graph, **settings).embeddings(), dglwa.fit(unit, **settings).embeddings()

@@ -45,10 +45,8 @@ def test_embeddings_are_a_copy_on_the_cpu(run_folder):
 @pytest.mark.parametrize("storage", [False, True])
 @pytest.mark.parametrize("gone", [".*.lock", ".*"])  # 0.3.0 wrote no other hidden file
 def test_a_sweep_resumes_without_its_lock_files(gone, storage, family, tmp_path):
-    out, config = (
-        tmp_path / "out",
-        GRID | {"storage": f"sqlite:///{tmp_path}/db"} if storage else GRID,
-    )
+    out = tmp_path / "out"
+    config = GRID | {"storage": f"sqlite:///{tmp_path}/db"} if storage else GRID
     dglwa.sweep(family, config | {"trials": 1}, out)
     for path in out.glob(gone):
         path.unlink()

@@ -130,10 +130,8 @@ def test_an_existing_run_or_folder_is_left_alone(family, run_folder, tmp_path):
 
 @pytest.mark.parametrize("failing", range(5))
 def test_a_full_disk_leaves_the_run_whole(failing, family, tmp_path, monkeypatch):
-    first, calls = (
-        dglwa.fit(family, tmp_path, **QUICK, epochs=2, checkpoint_seconds=0),
-        iter(range(99)),
-    )
+    first = dglwa.fit(family, tmp_path, **QUICK, epochs=2, checkpoint_seconds=0)
+    calls = iter(range(99))
 
     def full(descriptor):
         if next(calls) >= failing:

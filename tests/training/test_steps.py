@@ -199,10 +199,8 @@ def reference_step(options, tables, optimizer, batch, mean, epoch):
             for entity in pair:
                 uses[0][entity] += share / n
     if options.pairing == "all":
-        terms, k = (
-            [(pos, torch.cat([t[1] for t in terms]), factor) for pos, _, factor in terms],
-            n * k,
-        )
+        terms = [(pos, torch.cat([t[1] for t in terms]), factor) for pos, _, factor in terms]
+        k = n * k
     loss = sum(factor * formulas.loss(options, pos, neg, k) for pos, neg, factor in terms)
     total = loss / n
     for table, used, kind in zip(

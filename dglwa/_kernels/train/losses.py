@@ -230,12 +230,10 @@ def loss_gradients(
 
     `offsets` are added to each row of negatives, once weighted. Returns the summed loss.
     """
-    chain_pos, chain_neg, spare, k = (
-        scratch[0][part],
-        scratch[1][part],
-        scratch[2][part],
-        len(offsets),
-    )
+    chain_pos = scratch[0][part]
+    chain_neg = scratch[1][part]
+    spare = scratch[2][part]
+    k = len(offsets)
     for i in range(len(pos)):
         factor = coefficients.negative[first + i]
         scores, chain = neg[i], chain_neg[i]

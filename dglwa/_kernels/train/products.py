@@ -141,11 +141,9 @@ class SharedProducts:
 
     def __init__(self, plan: Plan, batch_size: int, k: int, m: int) -> None:
         self.plan = plan
-        width, rows, columns = (
-            plan.entity.width,
-            round_up(batch_size, BLOCK),
-            round_up(k + m, BLOCK),
-        )
+        width = plan.entity.width
+        rows = round_up(batch_size, BLOCK)
+        columns = round_up(k + m, BLOCK)
         # An odd number of cache lines to a row keeps a column from landing in one cache set.
         padded, stride = round_up(width, LANES) | LANES, columns | LANES
         self.buffers = _Buffers(

@@ -33,7 +33,8 @@ class CompGCNConv(nn.Module):
         self.loop = self_loop(in_feats, out_feats)
 
     def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
-        shares, inverse = mean_shares(g, edge_weight), etypes >= len(self.relation) // 2
+        shares = mean_shares(g, edge_weight)
+        inverse = etypes >= len(self.relation) // 2
         summed = [
             relational_sum(g, feat, self.relation, etypes, shares * own)
             for own in (~inverse, inverse)

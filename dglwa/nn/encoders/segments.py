@@ -110,10 +110,8 @@ class _RelationalSum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         feat, relation, factor, u, v, etypes = ctx.saved_tensors
-        plan, grads = (
-            Plan(width=feat.shape[1]),
-            [x.new_zeros(x.shape) for x in (feat, relation, factor)],
-        )
+        plan = Plan(width=feat.shape[1])
+        grads = [x.new_zeros(x.shape) for x in (feat, relation, factor)]
         add_products(plan, *_arrays(grads[0], u, grad, v, relation, etypes, factor))
         add_products(plan, *_arrays(grads[1], etypes, grad, v, feat, u, factor))
         if ctx.needs_input_grad[2]:

@@ -17,7 +17,8 @@ def closeness(
 ) -> Features:
     """Neighbours are under any relation, either way."""
     bounds = index.pairs.of_entity.astype(np.int64)
-    neighbours, degree = Lists(index.pairs.neighbour, bounds[:-1], bounds[1:]), np.diff(bounds)
+    neighbours = Lists(index.pairs.neighbour, bounds[:-1], bounds[1:])
+    degree = np.diff(bounds)
     shared = np.empty((2, 2, len(answer)), np.float32)
     near_query = neighbours.take(anchor), index.adjacency.known(anchor, directed)
     for lists, out in zip(near_query, shared, strict=True):

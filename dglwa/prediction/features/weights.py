@@ -107,14 +107,13 @@ class WeightStatistics:
         groups, (ids, weights) = self.groups[name], self.answers[name]
         start, sizes = groups.start[place], groups.sums[0, place].astype(int)
         if folds is None:  # so that no known answer is in the fold of a triple that is asked about
-            own_fold, known_fold = np.ones(len(asked), np.int8), np.zeros(len(ids), np.int8)
+            own_fold = np.ones(len(asked), np.int8)
+            known_fold = np.zeros(len(ids), np.int8)
         else:
             own_fold, known_fold = folds[0], folds[1][groups.rows]
         answer = asked.tail if name == "tail query" else asked.head
-        known, out = (
-            Lists(ids, start, start + sizes, weights),
-            np.empty((3, len(asked)), np.float32),
-        )
+        known = Lists(ids, start, start + sizes, weights)
+        out = np.empty((3, len(asked)), np.float32)
         spread(lookalike_weights, self.vectors, answer, known, own_fold, known_fold, out)
         return out
 

@@ -58,7 +58,8 @@ class RuleEvidence(Source, name="rules"):
         """Through a hub, a rule infers much of the graph."""
         anchor, directed, place = self.schema.distinct(anchor, directed)
         run_of = np.full((thread_count(), 2 * self.schema.num_relations), -1, np.int32)
-        sizes, most = np.zeros(len(anchor), np.int64), 1 + len(anchor) // _QUERIES_IN_JOB
+        sizes = np.zeros(len(anchor), np.int64)
+        most = 1 + len(anchor) // _QUERIES_IN_JOB
         inputs = (self.context.rule_base.index.runs, *self._by_head[:2], anchor, directed)
         spread(count_inferred, *inputs, run_of, sizes, most=most)
         return np.asarray(sizes[place])
