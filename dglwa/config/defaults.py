@@ -157,9 +157,10 @@ class _Chooser:
         self.default(batch_size=int(np.clip(self.examples // steps, 32, most)))
         smooth = isinstance(self.scorer.comparator, Dot | L2 | SquaredL2)
         self.default(optimizer="adagrad" if self.many and smooth and not encoder else "adam")
+        is_steep = self.many and self.config.loss != "softplus"
         rates = {
             "adagrad": 0.08,
-            "adam": 0.01 if encoder else 0.002 if self.many else 0.005,
+            "adam": 0.01 if encoder else 0.002 if is_steep else 0.005,
             "rmsprop": 0.003 if encoder else 0.001,
             "sgd": 0.5 if encoder else 0.01 * self.config.batch_size,
         }
