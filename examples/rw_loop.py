@@ -1,6 +1,8 @@
-"""TransE-RW on WN18, stage by stage, in a loop of its own. The paper has MRR 0.47 to 0.52.
+"""TransE-RW on WN18, stage by stage, in a loop of its own. The paper has MRR 0.516.
 
 python examples/rw_loop.py [DATA] [EPOCHS]
+
+A dense Adam moves every row at every step, so the 300 epochs take about ten minutes.
 """
 
 import sys
