@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from dglwa.sampling.samplers import Bernoulli as Bernoulli
     from dglwa.sampling.samplers import NegativeSampler as NegativeSampler
     from dglwa.sampling.samplers import Uniform as Uniform
+    from dglwa.sampling.subgraph_loader import SubgraphLoader as SubgraphLoader
+    from dglwa.sampling.subgraphs import SubgraphSampler as SubgraphSampler
 
 __all__, __getattr__ = exports(
     __name__,
@@ -16,6 +18,8 @@ __all__, __getattr__ = exports(
         "Bernoulli": "samplers",
         "EdgeLoader": "loader",
         "NegativeSampler": "samplers",
+        "SubgraphLoader": "subgraph_loader",
+        "SubgraphSampler": "subgraphs",
         "Uniform": "samplers",
     },
 )

@@ -1,0 +1,1 @@
+"""Kernels of the path network: query subgraphs, and its layer."""

@@ -1,0 +1,63 @@
+"""Batches of training queries, each with its subgraph."""
+
+from collections.abc import Iterator
+
+import dgl
+import numpy as np
+import torch
+from torch import Tensor
+
+from dglwa.errors import InputError
+from dglwa.sampling.subgraphs import SubgraphSampler
+
+
+class SubgraphLoader:
+    """Each pass gives shuffled training queries as `(subgraphs, weight)`, with their facts hidden.
+
+    Every training edge makes two queries, one for each end. `subgraphs` is a batched DGL graph from
+    `SubgraphSampler`, and `weight` has the scaled weight of each query's fact.
+
+    Parameters
+    ----------
+    graph : dgl.DGLGraph or SubgraphSampler
+        A graph gets a sampler with the default settings.
+    queries : int
+        How many a pass gives. By default each one once, which is `epoch_size`.
+    batch_size : int
+        The queries in a batch.
+    seed : int
+        Fixes the order of every pass.
+
+    Examples
+    --------
+    >>> for subgraphs, weight in dglwa.sampling.SubgraphLoader(g, queries=32):
+    ...     assert subgraphs.batch_size == len(weight) == 16
+    """
+
+    def __init__(
+        self,
+        graph: dgl.DGLGraph | SubgraphSampler,
+        queries: int | None = None,
+        batch_size: int = 16,
+        seed: int = 0,
+    ) -> None:
+        for name, count in (("queries", queries), ("batch_size", batch_size)):
+            if count is not None and count < 1:
+                raise InputError(f"{name} must be 1 or more, not {count}.")
+        self.sampler = graph if isinstance(graph, SubgraphSampler) else SubgraphSampler(graph)
+        self.epoch_size = 2 * len(self.sampler.train)
+        self.queries, self.batch_size = queries or self.epoch_size, batch_size
+        self._random = np.random.default_rng(seed)
+
+    def __len__(self) -> int:
+        return -(-self.queries // self.batch_size)
+
+    def __iter__(self) -> Iterator[tuple[dgl.DGLGraph, Tensor]]:
+        train = self.sampler.train
+        anchor, directed, answer = train.queries(self.sampler.schema)
+        epochs = -(-self.queries // self.epoch_size)
+        order = np.concatenate([self._random.permutation(self.epoch_size) for _ in range(epochs)])
+        for first in range(0, self.queries, self.batch_size):
+            rows = order[first : min(first + self.batch_size, self.queries)]
+            subgraphs = self.sampler.sample(anchor[rows], directed[rows], answer[rows])
+            yield subgraphs, torch.from_numpy(train.weight[rows % len(train)])

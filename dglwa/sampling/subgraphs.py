@@ -1,0 +1,253 @@
+"""A small subgraph around each query's anchor, as a batched DGL graph."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import dgl
+import numpy as np
+import torch
+
+from dglwa._kernels.paths.subgraphs import (
+    INPUTS,
+    SPARE,
+    Limits,
+    Scratch,
+    Subgraphs,
+    cut_subgraphs,
+    join_edges,
+)
+from dglwa._kernels.paths.view import NOTHING, Edges
+from dglwa._kernels.threads import spread
+from dglwa.data.load import load_flat
+from dglwa.errors import InputError, choose
+from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.restatements import Restatements
+from dglwa.graph.triples import FlatGraph
+from dglwa.sampling.hiding import HIDINGS, choose_hiding
+from dglwa.transforms.scaling import Scaling
+
+_DENSE = 15  # the mean degree from which PageRank alone misses too many answers
+_FAVOUR = 32.0
+_PRECISION = 100  # PageRank is resolved to 1 / (this times the count of nodes), for each edge
+_QUERIES_IN_JOB = 4
+
+
+class SubgraphSampler:
+    """Cuts a subgraph out of the training edges for each query, as one batched DGL graph.
+
+    It takes the nodes of most personalised PageRank from the anchor, walking by weight, and then
+    the relation's commonest answers. Entities and relations are numbered as in `schema`. With R
+    relations, the directed relation r + R is r backwards.
+
+    Each subgraph has its anchor first, and holds:
+
+    - `ndata[dgl.NID]`, the entity; and `ndata["query"]`, the directed relation that is asked
+    - `ndata["feat"]`: whether it is the anchor, and the logarithms of its degree, its counts as
+      an answer and as an anchor of the relation, and its PageRank
+    - `ndata["is_answer"]`; `ndata["is_known"]`, for the query's other answers in training; and
+      `ndata["is_candidate"]`, for the nodes of the right type that are not known
+    - `edata[dgl.ETYPE]`, the directed relation; `edata["weight"]`, scaled; and `edata["norm"]`,
+      the product of its ends' degrees to the power of -1/4
+
+    Parameters
+    ----------
+    graph : dgl.DGLGraph
+        Or anything that `read_graph` takes. Without masks, all its edges are used.
+    nodes : int
+        How many nodes PageRank chooses.
+    common : int
+        How many of the commonest answers join them.
+    edges : int
+        The most edges in a subgraph, counting both directions. The nearest nodes' come first.
+    favour : float
+        Multiplies the PageRank of a node that answers the relation elsewhere, when nodes are
+        chosen. By default 32 where the mean degree is 15 or more, and otherwise 1.
+    hide : str
+        What `sample` hides with an answer: its `edge` alone; its `restatements` too, which are its
+        reverse and its copies under inverse or duplicate relations; or every edge of the `pair`.
+        `auto` hides what the validation facts lack, and `hiding` then says which that is.
+    scaling : Scaling
+        By default the weights are scaled as `fit` scales them.
+
+    Examples
+    --------
+    >>> sampler = dglwa.sampling.SubgraphSampler(g, nodes=50, common=0)
+    >>> batch = sampler.sample(anchor=[0, 7], directed=[0, 0])
+    >>> assert batch.batch_size == 2 and batch.num_nodes() <= 100
+    """
+
+    def __init__(
+        self,
+        graph: dgl.DGLGraph | FlatGraph | Any,
+        nodes: int = 300,
+        common: int = 60,
+        edges: int = 8000,
+        favour: float | None = None,
+        hide: str = "auto",
+        scaling: Scaling | None = None,
+    ) -> None:
+        if nodes < 1 or edges < 1 or common < 0:
+            raise InputError(
+                f"nodes and edges must be 1 or more, and common 0 or more, not {nodes}, {edges} "
+                f"and {common}."
+            )
+        if favour is not None and not 0 < favour < np.inf:
+            raise InputError(f"favour must be a number above 0, not {favour}.")
+        choose("way to hide", hide, dict.fromkeys(["auto", *HIDINGS]))
+        self.flat = flat = graph if isinstance(graph, FlatGraph) else load_flat(graph)
+        self.schema = schema = flat.schema
+        self.nodes, self.common, self.edges, self.hide = nodes, common, edges, hide
+        is_dense = 2 * len(flat.train) >= _DENSE * schema.num_entities
+        self.favour = float(favour or (_FAVOUR if is_dense else 1))
+        self.scaling = scaling or Scaling.fit(flat.train, schema.num_relations)
+        self.train = replace(flat.train, weight=self.scaling(flat.train))
+        self.known = Adjacency(schema, self.train)
+        loops = self.train.relation[self.train.head == self.train.tail]
+        self._has_loops = np.tile(np.bincount(loops, minlength=schema.num_relations) > 0, 2)
+
+    @cached_property
+    def hiding(self) -> str:
+        """`hide`, with `auto` resolved."""
+        if self.hide != "auto":
+            return self.hide
+        return choose_hiding(self._restatements, self.train, self.flat.valid)
+
+    def sample(self, anchor: Any, directed: Any, answer: Any = None) -> dgl.DGLGraph:
+        """The subgraphs of some queries, given as ids.
+
+        With an `answer` to each, that fact is hidden before nodes are chosen and degrees counted,
+        so the subgraph is the one that a graph without it would give.
+        """
+        queries = self._checked(anchor, directed, answer)
+        cut = self._empty(len(queries))
+        # More nodes than the graph has would only make the walk needlessly precise.
+        nearest = min(self.nodes, self.schema.num_entities)
+        limits = Limits(nearest, 1 / (_PRECISION * nearest), self.favour)
+        inputs = self._edges, self._commonest, limits, queries
+
+        def work(part: int, parts: int) -> None:
+            cut_subgraphs(*inputs, self._scratch(), cut, part, parts)
+
+        spread(work, most=max(1, len(queries) // _QUERIES_IN_JOB))
+        batch = _joined(cut)
+        self._label_nodes(batch, cut, queries)
+        return batch
+
+    def _checked(self, anchor: Any, directed: Any, answer: Any) -> np.ndarray:
+        """A row for each query, as the kernel takes them."""
+        entities, relations = self.schema.num_entities, 2 * self.schema.num_relations
+        given = {"anchor": (anchor, entities), "directed": (directed, relations)}
+        if answer is not None:
+            given["answer"] = answer, entities
+        queries = np.tile(np.array([-1, -1, -1, NOTHING], np.int64), (np.size(anchor), 1))
+        for column, (name, (ids, count)) in enumerate(given.items()):
+            ids = np.asarray(ids)
+            if ids.shape != (len(queries),) or not len(ids) or ids.dtype.kind not in "iu":
+                raise InputError(f"{name} must list one integer for each of one or more queries.")
+            if not 0 <= ids.min() <= ids.max() < count:
+                raise InputError(f"{name} must hold ids from 0 to {count - 1}.")
+            queries[:, column] = ids
+        if answer is not None:
+            queries[:, 3] = HIDINGS[self.hiding]
+        return queries
+
+    def _label_nodes(self, batch: dgl.DGLGraph, cut: Subgraphs, queries: np.ndarray) -> None:
+        sizes = cut.sizes[:, 0]
+        is_used = np.arange(cut.nodes.shape[1]) < sizes[:, None]
+        ids = cut.nodes[is_used]
+        anchor, directed, answer = (column.repeat(sizes) for column in queries.T[:3])
+        low, high = self.schema.answer_range(directed)
+        is_allowed = (low <= ids) & (ids < high) & ((ids != anchor) | self._has_loops[directed])
+        # A query's own few answers are quicker to search than all the graph's.
+        known = self.known.known(queries[:, 0], queries[:, 1])
+        known = known._replace(values=self._ones)
+        is_known = known.value_of(np.arange(len(sizes)).repeat(sizes), ids) > 0
+        is_known &= ids != answer
+        features = {
+            dgl.NID: ids,
+            "query": directed,
+            "feat": cut.inputs[is_used],
+            "is_answer": ids == answer,
+            "is_known": is_known,
+            "is_candidate": is_allowed & ~is_known,
+        }
+        batch.ndata.update({name: torch.from_numpy(x) for name, x in features.items()})
+
+    @cached_property
+    def _ones(self) -> np.ndarray:
+        return np.ones(len(self.known.answers), np.float32)
+
+    @cached_property
+    def _restatements(self) -> Restatements:
+        return Restatements.find(self.schema, self.train)
+
+    @cached_property
+    def _edges(self) -> Edges:
+        schema = self.schema
+        source, directed, target = self.train.queries(schema)
+        order = np.argsort(schema.key(source, directed, target))
+        source, weight = source[order], np.tile(self.train.weight, 2)[order]
+        return Edges(
+            starts=np.searchsorted(source, np.arange(schema.num_entities + 1)),
+            directed=directed[order],
+            target=target[order],
+            weight=weight,
+            strength=np.bincount(source, weight, schema.num_entities),
+            inverse=schema.inverse(np.arange(2 * schema.num_relations)),
+            family=np.tile(self._restatements.family, 2).astype(np.int64),
+        )
+
+    @cached_property
+    def _commonest(self) -> np.ndarray:
+        """A row for each directed relation, padded with -1."""
+        count = self.schema.num_entities
+        _, directed, answer = self.train.queries(self.schema)
+        keys, counts = np.unique(directed.astype(np.int64) * count + answer, return_counts=True)
+        directed, answer = np.divmod(keys, count)
+        order = np.lexsort((answer, -counts, directed))
+        directed, answer = directed[order], answer[order]
+        place = np.arange(len(order)) - np.searchsorted(directed, directed)
+        table = np.full((2 * self.schema.num_relations, min(self.common, count) + SPARE), -1)
+        fits = place < table.shape[1]
+        table[directed[fits], place[fits]] = answer[fits]
+        return table
+
+    def _scratch(self) -> Scratch:
+        count = self.schema.num_entities
+        return Scratch(
+            rank=np.zeros(count),
+            residual=np.zeros(count),
+            state=np.zeros(count, np.int8),
+            place=np.zeros(count, np.int32),
+            seen=np.empty(count, np.int64),
+            queue=np.empty(count, np.int64),
+            priority=np.empty(count),
+        )
+
+    def _empty(self, queries: int) -> Subgraphs:
+        nodes = queries, min(self.nodes + self.common, self.schema.num_entities)
+        edges = queries, min(self.edges, 2 * len(self.train))
+        return Subgraphs(
+            sizes=np.empty((queries, 2), np.int64),
+            nodes=np.empty(nodes, np.int64),
+            inputs=np.empty((*nodes, INPUTS), np.float32),
+            damping=np.empty(nodes, np.float32),
+            source=np.empty(edges, np.int32),
+            target=np.empty(edges, np.int32),
+            directed=np.empty(edges, np.int32),
+            weight=np.empty(edges, np.float32),
+        )
+
+
+def _joined(cut: Subgraphs) -> dgl.DGLGraph:
+    """What `dgl.batch` would make of the subgraphs, without building each of them first."""
+    nodes, edges = (torch.from_numpy(sizes.copy()) for sizes in cut.sizes.T)
+    source, target, directed = (torch.empty(int(edges.sum()), dtype=torch.long) for _ in range(3))
+    weight, norm = (torch.empty(len(source), dtype=torch.float32) for _ in range(2))
+    join_edges(cut, *(column.numpy() for column in (source, target, directed, weight, norm)))
+    batch = dgl.graph((source, target), num_nodes=int(nodes.sum()))
+    batch.set_batch_num_nodes(nodes)
+    batch.set_batch_num_edges(edges)
+    batch.edata.update({dgl.ETYPE: directed, "weight": weight, "norm": norm})
+    return batch
