@@ -11,6 +11,8 @@ from dglwa.nn.losses.margin import MarginLoss
 from dglwa.nn.losses.softmax import SoftmaxLoss
 from dglwa.nn.losses.softplus import SoftplusLoss
 from dglwa.nn.losses.ukge import LogisticLoss, RectifiedLoss
+from dglwa.nn.paths.network import PathNetwork
+from dglwa.nn.paths.predictor import PathPredictor
 from dglwa.nn.scorers.base import Scorer
 from dglwa.nn.scorers.comparators import L1, L2, Comparator, Dot, Modulus, SquaredL2
 from dglwa.nn.scorers.complex import ComplEx
@@ -51,6 +53,8 @@ __all__ = [
     "Loss",
     "MarginLoss",
     "Modulus",
+    "PathNetwork",
+    "PathPredictor",
     "RGCNConv",
     "RectifiedLoss",
     "RotatE",

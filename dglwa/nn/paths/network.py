@@ -1,0 +1,129 @@
+"""A network that scores a query's candidates by the weighted paths from its anchor."""
+
+from typing import NamedTuple
+
+import dgl
+import torch
+from torch import Tensor, nn
+
+from dglwa._kernels.paths.layer import Routes
+from dglwa._kernels.paths.subgraphs import INPUTS
+from dglwa._kernels.row import MAX_WIDTH
+from dglwa._kernels.switch import kernels_enabled
+from dglwa.errors import InputError
+from dglwa.nn.paths.layer import PathLayer
+
+MASKED = -1e30  # the score of a choice that must not count, as every loss takes it
+
+
+class PathScores(NamedTuple):
+    nodes: Tensor  # a logit for each node of the batch
+    elsewhere: Tensor  # for each query, the logit of its answer lying outside its subgraph
+
+
+class PathNetwork(nn.Module):
+    """Bellman-Ford message passing from each query's anchor, as in NBFNet, on its subgraph alone.
+
+    It has no vector for any entity, so it serves any graph with the same relations. The anchor
+    starts at the vector of the query's relation q, and every node adds a linear map of its inputs.
+    With w an edge's weight and n its norm, each layer computes::
+
+        s(v) = h(v) + the sum over edges (u, r, v) of h(u) * relation(r, q) * w * n
+        h(v) = h(v) + relu(layer_norm(linear(s(v))))
+
+    `network(batch)` takes a batch from `SubgraphSampler` or `SubgraphLoader`, and returns `nodes`,
+    a logit for each node, and `elsewhere`, one for each query's answer being none of them.
+
+    Parameters
+    ----------
+    num_rels : int
+        The graph's relations. Each gets vectors for both its directions.
+    width : int
+        Of a node's state.
+    layers : int
+        The most edges in a path.
+    bases : int
+        relation(r, q) is a vector of r's own, plus a mixture by q of this many more.
+
+    Examples
+    --------
+    >>> network = dglwa.nn.PathNetwork(len(g.etypes))
+    >>> batch, weight = next(iter(dglwa.sampling.SubgraphLoader(g)))
+    >>> nodes, elsewhere = network(batch)
+    >>> assert len(nodes) == batch.num_nodes() and len(elsewhere) == batch.batch_size
+    """
+
+    def __init__(self, num_rels: int, width: int = 32, layers: int = 6, bases: int = 8) -> None:
+        super().__init__()
+        if min(num_rels, width, layers, bases) < 1:
+            raise InputError("num_rels, width, layers and bases must each be 1 or more.")
+        self.num_rels, self.width, self.bases = num_rels, width, bases
+        self.query = nn.Parameter(torch.randn(2 * num_rels, width))
+        self.inputs = nn.Linear(INPUTS, width)
+        self.layers = nn.ModuleList(PathLayer(2 * num_rels, width, bases) for _ in range(layers))
+        self.hidden = nn.Linear(width, width)
+        self.hidden_of_query = nn.Linear(width, width, bias=False)
+        self.out = nn.Linear(width, 1)
+        self.elsewhere = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, 1))
+
+    def forward(self, batch: dgl.DGLGraph) -> PathScores:
+        sizes = batch.batch_num_nodes().long()
+        owner, anchors = torch.repeat_interleave(sizes), sizes.cumsum(0) - sizes
+        asked = batch.ndata["query"][anchors]
+        self._check(asked, batch.edata[dgl.ETYPE])
+        query = self.query.index_select(0, asked)
+        state = self.inputs(batch.ndata["feat"].to(query.dtype)).index_add(0, anchors, query)
+        state = self._propagate(batch, state, query)
+
+        hidden = self.hidden(state) + self.hidden_of_query(query).index_select(0, owner)
+        at_anchor = torch.cat([state.index_select(0, anchors), query], 1)
+        return PathScores(self.out(hidden.relu())[:, 0], self.elsewhere(at_anchor)[:, 0])
+
+    def _check(self, *relations: Tensor) -> None:
+        for low, high in (ids.aminmax() for ids in relations if len(ids)):
+            if low < 0 or high >= 2 * self.num_rels:
+                raise InputError(
+                    f"The network has {2 * self.num_rels} directed relations, and the batch has "
+                    f"number {int(low if low < 0 else high)}."
+                )
+
+    def _propagate(self, batch: dgl.DGLGraph, state: Tensor, query: Tensor) -> Tensor:
+        # Each query has its own rows in a layer's table of relation vectors.
+        first_rows = torch.arange(len(query), device=batch.device) * 2 * self.num_rels
+        rows = batch.edata[dgl.ETYPE] + first_rows.repeat_interleave(batch.batch_num_edges())
+        factor = (batch.edata["weight"] * batch.edata["norm"]).to(state.dtype)
+        if self._can_fuse(state, factor):
+            routes = Routes(*(column.numpy() for column in (*batch.edges(), rows, factor)))
+            for layer in self.layers:
+                state = layer.fused(routes, state, query)
+        else:
+            for layer in self.layers:
+                state = layer(batch, state, query, rows, factor)
+        return state
+
+    def _can_fuse(self, state: Tensor, factor: Tensor) -> bool:
+        """The kernels give no gradient to the edges' weights."""
+        is_plain = state.is_cpu and state.dtype == torch.float32 and self.width <= MAX_WIDTH
+        return kernels_enabled() and is_plain and factor.dim() == 1 and not factor.requires_grad
+
+    def choices(self, batch: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
+        """The logits with a row for each query, and which of them are open to it.
+
+        Column i is node i of the query's subgraph, and the last column is `elsewhere`.
+        """
+        nodes, elsewhere = self(batch)
+        logits = torch.cat([by_query(batch, nodes), elsewhere[:, None]], 1)
+        is_open = by_query(batch, batch.ndata["is_candidate"])
+        return logits, nn.functional.pad(is_open, (0, 1), value=True)
+
+    def log_probabilities(self, batch: dgl.DGLGraph) -> Tensor:
+        """The log-softmax of `choices`, in which a choice that is not open has about -1e30."""
+        logits, is_open = self.choices(batch)
+        return logits.masked_fill(~is_open, MASKED).log_softmax(1)
+
+
+def by_query(batch: dgl.DGLGraph, values: Tensor) -> Tensor:
+    """A value for each node, as a row for each subgraph, padded with zeros."""
+    sizes = batch.batch_num_nodes()
+    is_used = torch.arange(int(sizes.max()), device=sizes.device) < sizes[:, None]
+    return values.new_zeros(is_used.shape).masked_scatter(is_used, values)
