@@ -98,8 +98,8 @@ class SubgraphSampler:
         self.flat = flat = graph if isinstance(graph, FlatGraph) else load_flat(graph)
         self.schema = schema = flat.schema
         self.nodes, self.common, self.edges, self.hide = nodes, common, edges, hide
-        is_dense = 2 * len(flat.train) >= _DENSE * schema.num_entities
-        self.favour = float(favour or (_FAVOUR if is_dense else 1))
+        self.is_dense = 2 * len(flat.train) >= _DENSE * schema.num_entities
+        self.favour = float(favour or (_FAVOUR if self.is_dense else 1))
         self.scaling = scaling or Scaling.fit(flat.train, schema.num_relations)
         self.train = replace(flat.train, weight=self.scaling(flat.train))
         self.known = Adjacency(schema, self.train)

@@ -16,10 +16,11 @@ Path = list[int]  # its edges, from the anchor
 def strongest_paths(
     network: PathNetwork, subgraph: dgl.DGLGraph, node: int, most: int
 ) -> list[tuple[float, Path]]:
-    """Each with its effect: the fall of the node's logit when its steps carry no messages.
+    """Each with its effect: the mean fall of the node's logit when one step carries no messages.
 
-    Gradients suggest the paths, and each is then silenced in turn. Those that do not help are left
-    out. A step is silenced with every other edge between its two nodes, since a reverse or a
+    Gradients suggest the paths, and each step is then silenced in turn. Silencing a whole path
+    would credit any detour that shares one step with a real reason. Paths that do not help are
+    left out. A step is silenced with every other edge between its two nodes, since a reverse or a
     parallel edge would stand in for it; so one path is given for each sequence of nodes.
     """
     if most < 1 or not subgraph.num_edges():
@@ -37,10 +38,11 @@ def strongest_paths(
         with torch.enable_grad():
             probe = weight.clone().requires_grad_()
             importance = (torch.autograd.grad(logit(probe), probe)[0] * weight).abs().numpy()
-        whole, found = logit(weight), []
-        for path in _search(source, target, importance, node, len(network.layers), most + _TRIED):
-            is_silent = torch.from_numpy(np.isin(pair, pair[path]))
-            found.append((float(whole - logit(weight.masked_fill(is_silent, 0))), path))
+        paths = _search(source, target, importance, node, len(network.layers), most + _TRIED)
+        whole, fall = logit(weight), {}
+        for step in {pair[edge] for path in paths for edge in path}:
+            fall[step] = float(whole - logit(weight.masked_fill(torch.from_numpy(pair == step), 0)))
+    found = [(float(np.mean([fall[step] for step in pair[path]])), path) for path in paths]
     helpful = [(effect, path) for effect, path in found if effect > 0]
     return sorted(helpful, key=lambda item: -item[0])[:most]
 

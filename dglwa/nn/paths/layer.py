@@ -18,22 +18,27 @@ from dglwa._kernels.paths.layer import (
     update_states,
 )
 
+# Relation vectors are stored this many times too small, so that Adam moves them that much faster.
+RELATION_GAIN = 4
+_FIRST_SPREAD = 0.1
+
 
 class PathLayer(nn.Module):
     """h'(v) = h(v) + relu(norm(linear(h(v) + the sum over u -> v of h(u) * relation * factor)))."""
 
     def __init__(self, num_directed: int, width: int, bases: int) -> None:
         super().__init__()
-        self.relation = nn.Parameter(torch.randn(num_directed, width))
+        self.relation = nn.Parameter(_FIRST_SPREAD * torch.randn(num_directed, width))
         # A full map from the query to every relation's vector would cost more than the messages.
         self.mixture = nn.Linear(width, bases, bias=False)
-        self.bases = nn.Parameter(torch.randn(bases, num_directed * width) / bases**0.5)
+        spread = _FIRST_SPREAD / bases**0.5
+        self.bases = nn.Parameter(spread * torch.randn(bases, num_directed * width))
         self.linear, self.norm = nn.Linear(width, width), nn.LayerNorm(width, EPSILON)
 
     def relation_table(self, query: Tensor) -> Tensor:
         """A row for each query and directed relation, a query at a time."""
         table = torch.addmm(self.relation.view(1, -1), self.mixture(query), self.bases)
-        return table.view(-1, self.relation.shape[1])
+        return RELATION_GAIN * table.view(-1, self.relation.shape[1])
 
     def forward(
         self, g: dgl.DGLGraph, state: Tensor, query: Tensor, rows: Tensor, factor: Tensor
@@ -68,7 +73,8 @@ class _FusedLayer(torch.autograd.Function):
         gain: Tensor,
         bias: Tensor,
     ) -> Tensor:
-        plan, summed = Plan(width=state.shape[1]), _copy(state)
+        plan = Plan(width=state.shape[1])
+        summed = state.clone(memory_format=torch.contiguous_format)
         sum_messages(plan, routes, *_arrays(state, table, summed))
         mixed = torch.addmm(offset, summed, matrix.T)
         scale, out = state.new_empty(len(state)), state.new_empty(state.shape)
@@ -88,7 +94,3 @@ class _FusedLayer(torch.autograd.Function):
         of_state, of_table = of_summed + grad, table.new_zeros(table.shape)
         message_grads(ctx.plan, ctx.routes, *_arrays(state, table, of_summed, of_state, of_table))
         return None, of_state, of_table, of_mixed.T @ summed, of_mixed.sum(0), of_gain, of_bias
-
-
-def _copy(tensor: Tensor) -> Tensor:
-    return tensor.clone(memory_format=torch.contiguous_format)

@@ -60,6 +60,9 @@ class PathNetwork(nn.Module):
         self.num_rels, self.width, self.bases = num_rels, width, bases
         self.query = nn.Parameter(torch.randn(2 * num_rels, width))
         self.inputs = nn.Linear(INPUTS, width)
+        with torch.no_grad():  # or every node's own inputs would drown the anchor's signal
+            for parameter in self.inputs.parameters():
+                parameter *= 0.3
         self.layers = nn.ModuleList(PathLayer(2 * num_rels, width, bases) for _ in range(layers))
         self.hidden = nn.Linear(width, width)
         self.hidden_of_query = nn.Linear(width, width, bias=False)

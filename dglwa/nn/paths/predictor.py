@@ -154,9 +154,10 @@ class PathPredictor(Predictor):
         """The paths that do most for a triple, strongest first.
 
         Each has its `triples` in order from the head to the tail, with their weights as given, and
-        its `effect`: how far the triple's logit falls when they carry no messages. A training fact
-        is hidden first, so that it is never its own reason. If the tail lies outside the head's
-        subgraph the paths are sought from the tail, and there are none if that fails too.
+        its `effect`: how far the triple's logit falls, on average, when one of those steps carries
+        no messages. A training fact is hidden first, so that it is never its own reason. If the
+        tail lies outside the head's subgraph the paths are sought from the tail, and there are
+        none if that fails too.
 
         Parameters
         ----------

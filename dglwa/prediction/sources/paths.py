@@ -16,7 +16,6 @@ from dglwa.nn.paths.predictor import SHORTLIST
 from dglwa.prediction.sources.base import Source
 from dglwa.progress import log
 
-_SIZES = ("width", "layers", "bases", "nodes", "common", "edges")
 _MOST_REMEMBERED = 100_000  # queries, at about 1 kB each
 
 
@@ -39,9 +38,9 @@ class PathEvidence(Source, name="paths"):
     """
 
     queries: ClassVar[int] = 64_000  # that training takes, unless `epochs` give fewer
-    epochs: ClassVar[int] = 4
+    epochs: ClassVar[int] = 2
     width: ClassVar[int] = 32
-    layers: ClassVar[int] = 6
+    layers: ClassVar[int | None] = None  # by default 6, or 4 on a dense graph
     bases: ClassVar[int] = 8
     nodes: ClassVar[int] = 300
     common: ClassVar[int] = 60
@@ -57,7 +56,7 @@ class PathEvidence(Source, name="paths"):
         from dglwa.sampling.subgraph_loader import SubgraphLoader
         from dglwa.training.paths import train_paths
 
-        self._build(*(getattr(self, name) for name in _SIZES))
+        self._build(self.width, self.layers, self.bases, self.nodes, self.common, self.edges)
         sampler = self.predictor.sampler
         queries = min(self.queries, self.epochs * 2 * len(sampler.train))
         log.info("Training the path network on %s queries.", f"{queries:,}")
@@ -66,15 +65,16 @@ class PathEvidence(Source, name="paths"):
             train_paths(self.predictor.network, loader, self.weighting())
 
     def _build(
-        self, width: int, layers: int, bases: int, nodes: int, common: int, edges: int
+        self, width: int, layers: int | None, bases: int, nodes: int, common: int, edges: int
     ) -> None:
         from dglwa.sampling.subgraphs import SubgraphSampler
 
         context = self.context
+        sampler = SubgraphSampler(context.flat, nodes, common, edges, scaling=context.scaling)
+        layers = layers or (4 if sampler.is_dense else 6)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(context.seed)
             network = PathNetwork(self.schema.num_relations, width, layers, bases)
-        sampler = SubgraphSampler(context.flat, nodes, common, edges, scaling=context.scaling)
         self.predictor = PathPredictor(network, sampler)
         self._remembered: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = {}
 
@@ -116,7 +116,7 @@ class PathEvidence(Source, name="paths"):
 
     def load_state(self, arrays: Arrays) -> None:
         sizes, saved = arrays.get("sizes", np.zeros(0)), inside("network", arrays)
-        is_whole = sizes.shape == (len(_SIZES),) and sizes.dtype.kind == "i"
+        is_whole = sizes.shape == (6,) and sizes.dtype.kind == "i"
         require(is_whole, "the path network's sizes are missing")
         self._check_parameters(saved, *sizes.tolist()[:3])
         self._build(*sizes.tolist())
