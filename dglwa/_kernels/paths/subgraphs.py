@@ -1,7 +1,7 @@
 """Cuts out each query's subgraph: the nodes of most personalised PageRank, and their edges."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,7 +91,7 @@ def _push(edges: Edges, query: Query, tolerance: float, scratch: Scratch) -> int
 
 
 @inline
-def _sift(heap: np.ndarray, size: int, at: int, priority: np.ndarray) -> None:
+def _sift(heap: np.ndarray, size: int, at: Any, priority: np.ndarray) -> None:
     """Restore a heap of positions in `priority`, which has the least at its root."""
     moving = heap[at]
     while 2 * at + 1 < size:

@@ -1,6 +1,6 @@
 """A network that scores a query's candidates by the weighted paths from its anchor."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dgl
 import torch
@@ -62,8 +62,9 @@ class PathNetwork(nn.Module):
         self.inputs = nn.Linear(INPUTS, width)
         with torch.no_grad():  # or every node's own inputs would drown the anchor's signal
             for parameter in self.inputs.parameters():
-                parameter *= 0.3
-        self.layers = nn.ModuleList(PathLayer(2 * num_rels, width, bases) for _ in range(layers))
+                parameter.mul_(0.3)
+        stack = [PathLayer(2 * num_rels, width, bases) for _ in range(layers)]
+        self.layers: Any = nn.ModuleList(stack)
         self.hidden = nn.Linear(width, width)
         self.hidden_of_query = nn.Linear(width, width, bias=False)
         self.out = nn.Linear(width, 1)
