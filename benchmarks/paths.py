@@ -15,7 +15,6 @@ from harness import publish
 import dglwa
 from dglwa._kernels.threads import thread_count
 from dglwa.evaluation import LinkEvaluator
-from dglwa.evaluation.held_out import HeldOut
 from dglwa.prediction.blend import Blend
 from dglwa.prediction.ensemble import Ensemble
 from dglwa.prediction.sources.paths import PathEvidence
@@ -47,7 +46,7 @@ def without_paths(run):
 def row(name):
     folder = Path(os.environ["DGLWA_DATA"], name)
     run = dglwa.fit(folder, sources=["rules", TimedPaths], calibrate=False, estimate_weights=False)
-    paths, test = run.sources["timedpaths"], LinkEvaluator(run.start.held_out)
+    paths, test = run.sources["timedpaths"], LinkEvaluator(run.graph)
     sampler = paths.predictor.sampler
     result = {
         "Graph": name,
@@ -61,7 +60,7 @@ def row(name):
     }
     if (folder / "new").exists():
         moved = paths.predictor.on_graph(folder / "new")
-        new = HeldOut(moved.sampler.flat, moved.sampler.scaling)
+        new = dglwa.read_graph(folder / "new")
         result["New entities"] = mrr(LinkEvaluator(new), moved)
     return result
 

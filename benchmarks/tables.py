@@ -75,6 +75,16 @@ def measured(name):
     return f"{markdown(found['rows'])}\n\nMeasured on {found['machine']}."
 
 
+def paths(kind=""):
+    rows = json.loads((RESULTS / "paths.json").read_text())["rows"]
+    if not kind:
+        return markdown([row for row in rows if "New entities" not in row])
+    rows = sorted((row for row in rows if "New entities" in row), key=lambda row: row["Graph"])
+    shown = ("Graph", "New entities", "Queries", "Training, s")
+    mean = {"Graph": "Mean", "New entities": np.mean([row["New entities"] for row in rows])}
+    return markdown([*({name: row[name] for name in shown} for row in rows), mean])
+
+
 def plot_speed():
     figure = Figure((8, 3), layout="constrained")
     titles = {"training": "Training, batch 1,024", "ranking": "Filtered ranking"}
@@ -96,7 +106,7 @@ def plot_speed():
 
 def table(match):
     kind, *arguments = match[2].split(":")
-    own = {"settings": settings, "measured": measured, "defaults": defaults.table}
+    own = {"settings": settings, "measured": measured, "defaults": defaults.table, "paths": paths}
     text = (TABLES | own)[kind](*arguments)
     return f"{match[1]}{text}\n{match[3]}"
 

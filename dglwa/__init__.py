@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dglwa import prediction as prediction
     from dglwa import rules as rules
     from dglwa import sampling as sampling
+    from dglwa import training as training
     from dglwa import transforms as transforms
     from dglwa._kernels.switch import use_kernels as use_kernels
     from dglwa.config.settings import Config as Config
@@ -61,6 +62,7 @@ __all__, __getattr__ = exports(
         "prediction": "prediction",
         "rules": "rules",
         "sampling": "sampling",
+        "training": "training",
         "transforms": "transforms",
     },
 )

@@ -89,7 +89,7 @@ def test_the_shipped_configs_are_valid(path, family):
         ).metrics
 
 
-PACKAGES = ["evaluation", "nn", "prediction", "rules", "sampling", "transforms"]
+PACKAGES = ["evaluation", "nn", "prediction", "rules", "sampling", "training", "transforms"]
 PUBLIC = [f"{package}.{name}" for package in PACKAGES for name in getattr(dglwa, package).__all__]
 PUBLIC += [name for name in dglwa.__all__ if name not in PACKAGES]
 

@@ -74,6 +74,10 @@ def _triple(row: dict[str, Any]) -> str:
     return f"({row['head']}, {row['relation']}, {row['tail']})"
 
 
+def _facts(triples: list[dict[str, Any]]) -> str:
+    return " and ".join(f"{_triple(triple)} [{triple['weight']:g}]" for triple in triples)
+
+
 def explanation(found: dict[str, Any], top: int) -> str:
     figures = ", ".join(
         f"{name} {found[name]:.4g}"
@@ -85,9 +89,8 @@ def explanation(found: dict[str, Any], top: int) -> str:
         f"Known, in {' and '.join(found['known_in'])}." if found["known_in"] else "A new triple.",
     ]
     if not found["rules"]:
-        lines.append(
-            "No rule infers it from the training triples, so the score is the embedding's alone."
-        )
+        alone = "" if "paths" in found else ", so the score is the embedding's alone"
+        lines.append(f"No rule infers it from the training triples{alone}.")
     for rule in found["rules"][:top]:
         lines += [
             "",
@@ -95,12 +98,12 @@ def explanation(found: dict[str, Any], top: int) -> str:
             f"  PCA confidence {number(rule['pca'])}; right for {rule['support']:,} of "
             f"{rule['body_size']:,} training pairs",
         ]
-        lines += [
-            "  because " + " and ".join(f"{_triple(atom)} [{atom['weight']:g}]" for atom in atoms)
-            for atoms in rule["because"]
-        ]
+        lines += [f"  because {_facts(atoms)}" for atoms in rule["because"]]
         if (more := rule["groundings"] - len(rule["because"])) > 0:
             lines.append(f"  and {more:,} more like these")
     if len(found["rules"]) > top:
         lines.append(f"\nRaise --top to see {counted(len(found['rules']) - top, 'more rule')}.")
+    if found.get("paths"):
+        lines += ["", "The strongest paths, with what each adds to the path network's logit:"]
+        lines += [f"  {path['effect']:.3g} by {_facts(path['triples'])}" for path in found["paths"]]
     return "\n".join(lines)

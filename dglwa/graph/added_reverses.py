@@ -13,6 +13,7 @@ from dglwa.graph.edges import MASKS, RELATION_FEATURES
 from dglwa.progress import log
 
 _MATCHED = 1 / 3  # of the blank edges and of the others, since later transforms may drop many
+_MASK_NAMES = [name for spellings in MASKS.values() for name in spellings]
 
 EdgeType = tuple[str, str, str]
 
@@ -40,8 +41,11 @@ def _fill_zeros(view: dgl.DGLGraph, edge_type: EdgeType, weight: str) -> None:
     if found is None:
         return
     added, originals = found
+    # An edge that is in any split has its own, though the other masks are 0 for it.
+    masks = features.keys() & _MASK_NAMES
+    own = masks if any(features[key][added].any() for key in masks) else set()
     for key, values in list(features.items()):
-        if not values[added].any() and values[originals].any():
+        if key not in own and not values[added].any() and values[originals].any():
             features[key] = values.index_put((added.to(values.device),), values[originals])
             if key == weight:
                 log.info(
@@ -50,7 +54,7 @@ def _fill_zeros(view: dgl.DGLGraph, edge_type: EdgeType, weight: str) -> None:
                     f"{len(added):,}",
                 )
     # Copies agree on their split and relation. The reversed triples of DGL's data sets do not.
-    names = {*RELATION_FEATURES, *(name for spellings in MASKS.values() for name in spellings)}
+    names = {*RELATION_FEATURES, *_MASK_NAMES}
     if all(
         torch.equal(features[key][added], features[key][originals])
         for key in names & features.keys()
@@ -76,7 +80,7 @@ def _by_pair(
     features = graph.edges[edge_type].data
     names = [weight] if weight in features else []
     if MASKS["train"][0] in features:
-        names = [name for spellings in MASKS.values() for name in spellings if name in features]
+        names = [name for name in _MASK_NAMES if name in features]
     count = graph.num_edges(edge_type)
     if not names or any(features[name].numel() != count for name in names):
         return None

@@ -32,17 +32,16 @@ def path_loss(
 
     Examples
     --------
-    >>> from dglwa.training.paths import path_loss
     >>> network = dglwa.nn.PathNetwork(len(g.etypes))
     >>> weighting = dglwa.nn.WaExt(dglwa.nn.SoftmaxLoss())
     >>> for subgraphs, weight in dglwa.sampling.SubgraphLoader(g, queries=32):
-    ...     path_loss(network, subgraphs, weight, weighting).backward()
+    ...     dglwa.training.path_loss(network, subgraphs, weight, weighting).backward()
     """
     logits, is_open = network.choices(subgraphs)
     is_answer = by_query(subgraphs, subgraphs.ndata["is_answer"])
     is_positive = torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], 1)
     offsets = torch.zeros_like(logits).masked_fill(is_positive | ~is_open, MASKED)
-    factors = weighting.factors(weight.cpu().numpy(), weighting.epoch)
+    factors = weighting.coefficient_arrays(weight.cpu().numpy(), weighting.epoch)
     return weighting.losses(logits[is_positive], logits, weight.to(logits), factors, offsets).mean()
 
 
@@ -69,9 +68,9 @@ def train_paths(
 
     Examples
     --------
-    >>> from dglwa.training.paths import train_paths
     >>> network = dglwa.nn.PathNetwork(len(g.etypes))
-    >>> losses = train_paths(network, dglwa.sampling.SubgraphLoader(g, queries=160))
+    >>> loader = dglwa.sampling.SubgraphLoader(g, queries=160)
+    >>> losses = dglwa.training.train_paths(network, loader)
     """
     if not learning_rate > 0:
         raise InputError(f"learning_rate must be above 0, not {learning_rate}.")

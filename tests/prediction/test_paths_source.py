@@ -45,14 +45,14 @@ def run():
 
 
 def test_it_finds_what_the_model_cannot_alone_and_in_the_blend(run):
-    held_out = run.start.held_out
+    held_out = run.graph
     assert mrr(held_out, run.model) < 0.2
     assert mrr(held_out, run.sources["paths"]) > 0.9
     assert mrr(held_out, run.predictor) > 0.8
 
 
 def test_its_scan_agrees_with_its_scores_of_negative_graphs(run):
-    evaluator, predictor = LinkEvaluator(run.start.held_out), run.sources["paths"].predictor
+    evaluator, predictor = LinkEvaluator(run.graph), run.sources["paths"].predictor
     by_edges = evaluator(lambda graph: predictor(graph))
     assert torch.equal(evaluator(run.sources["paths"]).raw_ranks, by_edges.raw_ranks)
 
@@ -97,6 +97,14 @@ def test_an_explanation_is_a_path_of_training_facts_and_never_the_fact_itself(ru
         assert paths[0]["triples"][0]["head"] == head and paths[0]["triples"][-1]["tail"] == tail
         steps = {tuple(step.values()) for path in paths for step in path["triples"]}
         assert steps <= set(rows[:-50]) - {(head, relation, tail, weight)}
+
+
+def test_the_command_shows_the_paths(run, tmp_path, cli):
+    run.save(tmp_path / "run")
+    head, relation, tail, _ = chain_rows(0)[-1]
+    text = cli("explain", tmp_path / "run", head, relation, tail).out
+    assert f" by ({head}, a, " in text and f", c, {tail}) [" in text
+    assert "embedding's alone" not in text
 
 
 def test_removing_an_explanation_lowers_the_score_more_than_removing_other_edges_nearby(run):

@@ -61,6 +61,13 @@ def test_they_still_do_after_a_transform_that_moves_or_drops_edges(after):
     assert dglwa.inspect(moved)["triples"] >= moved.num_edges() - 4
 
 
+def test_a_test_triple_that_reverses_its_relation_s_one_training_triple_keeps_its_split():
+    splits = {"train": [("a", "r", "b")], "valid": [("a", "s", "c")], "test": [("b", "r", "a")]}
+    g = dglwa.read_graph(splits)
+    model = dglwa.nn.LinkModel(g, dglwa.nn.DistMult(2, 4))
+    assert dglwa.evaluation.LinkEvaluator(g)(model).ranks.shape == (1, 2)
+
+
 def test_in_an_undirected_file_a_link_outranks_a_non_link_of_the_same_pair():
     g = dglwa.read_graph(
         [("a", "r", "b", 0.5), ("b", "r", "a", 0), ("a", "r", "c", 0)], undirected=True
