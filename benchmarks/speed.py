@@ -131,8 +131,9 @@ def without_kernels(graph, rivals, names):
             settings = PAPER | CONSTRAINTS.get(name, {}) | {"model": name, "batch_size": 1024}
             works = {type(peer).__name__: peer.train(name, 1024) for peer in rivals}
             theirs = {peer: rate(work, 2) for peer, work in works.items() if work}
-            some = replace(graph, train=graph.train.sample(60_000, 0))
-            yield row(f"Train {NAMES[name]}", rate(our_training(some, 1, **settings), 2), theirs, 1)
+            yield row(
+                f"Train {NAMES[name]}", rate(our_training(graph, 1, **settings), 2), theirs, 1
+            )
             some = replace(
                 graph, test=graph.test.sample(200 if name in ("transe", "rotate") else 1000, 0)
             )

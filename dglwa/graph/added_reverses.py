@@ -24,7 +24,7 @@ def with_reverse_features(graph: dgl.DGLGraph, weight: str = "weight") -> dgl.DG
     view.doubled = set()
     for source, name, target in edge_types:
         edge_type, reverse = (source, name, target), (target, f"rev_{name}", source)
-        if source == target and graph.edges[edge_type].data:
+        if source == target:
             _fill_zeros(view, edge_type, weight)
         if reverse in edge_types:
             u, v = graph.edges(etype=edge_type)
@@ -36,8 +36,11 @@ def with_reverse_features(graph: dgl.DGLGraph, weight: str = "weight") -> dgl.DG
 
 
 def _fill_zeros(view: dgl.DGLGraph, edge_type: EdgeType, weight: str) -> None:
-    features = view.edges[edge_type].data
-    found = _by_position(view, edge_type) or _by_pair(view, edge_type, weight)
+    features = dict(view.edges[edge_type].data)  # DGL's own view is slow to ask
+    if not features:
+        return
+    u, v = (ends.cpu().numpy() for ends in view.edges(etype=edge_type))
+    found = _by_position(u, v, view.num_nodes(edge_type[0])) or _by_pair(u, v, features, weight)
     if found is None:
         return
     added, originals = found
@@ -47,6 +50,7 @@ def _fill_zeros(view: dgl.DGLGraph, edge_type: EdgeType, weight: str) -> None:
     for key, values in list(features.items()):
         if key not in own and not values[added].any() and values[originals].any():
             features[key] = values.index_put((added.to(values.device),), values[originals])
+            view.edges[edge_type].data[key] = features[key]
             if key == weight:
                 log.info(
                     "%s edges of weight 0 reverse other edges, as dgl.AddReverse leaves them, and "
@@ -62,10 +66,9 @@ def _fill_zeros(view: dgl.DGLGraph, edge_type: EdgeType, weight: str) -> None:
         view.doubled.add(edge_type)
 
 
-def _by_position(graph: dgl.DGLGraph, edge_type: EdgeType) -> tuple[torch.Tensor, ...] | None:
+def _by_position(u: np.ndarray, v: np.ndarray, nodes: int) -> tuple[torch.Tensor, ...] | None:
     """Straight after the transform, edges n to 2n reverse the first n. Loops may follow."""
-    u, v = (ends.cpu().numpy() for ends in graph.edges(etype=edge_type))
-    for half in (len(u) // 2, (len(u) - graph.num_nodes(edge_type[0])) // 2):
+    for half in (len(u) // 2, (len(u) - nodes) // 2):
         if half > 0 and u[0] == v[half] and v[0] == u[half]:
             first, second = slice(half), slice(half, 2 * half)
             if np.array_equal(u[first], v[second]) and np.array_equal(v[first], u[second]):
@@ -74,21 +77,19 @@ def _by_position(graph: dgl.DGLGraph, edge_type: EdgeType) -> tuple[torch.Tensor
 
 
 def _by_pair(
-    graph: dgl.DGLGraph, edge_type: EdgeType, weight: str
+    u: np.ndarray, v: np.ndarray, features: dict[str, torch.Tensor], weight: str
 ) -> tuple[torch.Tensor, ...] | None:
     """Once edges are reordered or dropped: the blank ones, if they mirror many of the others."""
-    features = graph.edges[edge_type].data
     names = [weight] if weight in features else []
     if MASKS["train"][0] in features:
         names = [name for name in _MASK_NAMES if name in features]
-    count = graph.num_edges(edge_type)
-    if not names or any(features[name].numel() != count for name in names):
+    if not names or any(features[name].numel() != len(u) for name in names):
         return None
     is_blank = ~np.any([features[name].detach().cpu().numpy().ravel() for name in names], 0)
     blank, others = np.flatnonzero(is_blank), np.flatnonzero(~is_blank)
     if not len(blank) or len(blank) < _MATCHED * len(others):
         return None
-    u, v = (ends.cpu().numpy().astype(np.int64) for ends in graph.edges(etype=edge_type))
+    u, v = u.astype(np.int64), v.astype(np.int64)
     keys = u[others] << 32 | v[others]
     order = np.argsort(keys)
     place = locate(keys[order], v[blank] << 32 | u[blank])

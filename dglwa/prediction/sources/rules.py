@@ -18,7 +18,7 @@ from dglwa.rules.rules import from_other_end, sureness
 
 FADING = 0.5  # rules overlap, so each further one that gives an answer counts this much less
 _FAINT = 0.01  # a rule less sure than this costs more to apply than it adds
-_QUERIES_IN_JOB = 512
+_QUERIES_IN_JOB = 64  # few, since one query through a hub can take as long as hundreds
 
 
 class RuleEvidence(Source, name="rules"):
