@@ -128,9 +128,10 @@ class Scorer(nn.Module):
             return self.score(h[u], r, t[v])
         if not len(u):
             return r.sum(-1)
-        graph = dgl.heterograph(
-            {("head", "edge", "tail"): (u, v)}, {"head": len(h), "tail": len(t)}
-        )
+        if h is t:  # one node type is far quicker to build
+            graph = dgl.graph((u, v), num_nodes=len(h))
+        else:
+            graph = dgl.create_block((u, v), len(h), len(t))
         graph.srcdata["h"], graph.dstdata["h"], graph.edata["r"] = h, t, r
         graph.apply_edges(self.message)
         return graph.edata["score"]

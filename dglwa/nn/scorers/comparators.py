@@ -83,6 +83,11 @@ class L1(Comparator):
     def __call__(self, query: Tensor, key: Tensor) -> Tensor:
         return -(query - key).abs().sum(-1)
 
+    def matrix(self, queries: Tensor, keys: Tensor) -> Tensor:
+        if queries.requires_grad:  # cdist is quick forwards only
+            return super().matrix(queries, keys)
+        return torch.cdist(queries, keys, p=1).neg_()
+
 
 class L2(Comparator):
     """Minus the Euclidean distance.
