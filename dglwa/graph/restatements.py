@@ -42,7 +42,7 @@ class Restatements:
 
     def keys(self, triples: Triples) -> np.ndarray:
         """One integer for each fact. A triple and its restatements share theirs."""
-        low, high = _ordered_ends(triples)
+        low, high = ordered_ends(triples)
         return self.schema.key(low, self.family[triples.relation], high)
 
     def describe(self, most: int = 3) -> str:
@@ -55,7 +55,7 @@ class Restatements:
         return "; ".join(parts)
 
 
-def _ordered_ends(triples: Triples) -> tuple[np.ndarray, np.ndarray]:
+def ordered_ends(triples: Triples) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(triples.head, triples.tail), np.maximum(triples.head, triples.tail)
 
 
@@ -93,7 +93,7 @@ def _pair_overlaps(schema: Schema, triples: Triples) -> tuple[np.ndarray, ...]:
     """
     from scipy.sparse import csr_array, triu
 
-    count, (low, high) = schema.num_relations, _ordered_ends(triples)
+    count, (low, high) = schema.num_relations, ordered_ends(triples)
     # The key holds all that is needed, since a plain sort is far quicker than an indirect one.
     keys = (low.astype(np.int64) * schema.num_entities + high) * count + triples.relation
     keys = keys * 2 + (triples.head == low)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dglwa._kernels.paths.view import EDGE, PAIR, RESTATEMENTS
-from dglwa.graph.restatements import Restatements
+from dglwa.graph.restatements import Restatements, ordered_ends
 from dglwa.graph.triples import Triples
 
 HIDINGS = {"edge": EDGE, "restatements": RESTATEMENTS, "pair": PAIR}
@@ -29,8 +29,8 @@ def choose_hiding(restatements: Restatements, train: Triples, valid: Triples) ->
 
 
 def _unordered_pairs(triples: Triples, count: int) -> np.ndarray:
-    low, high = np.sort([triples.head, triples.tail], 0).astype(np.int64)
-    return low * count + high
+    low, high = ordered_ends(triples)
+    return low.astype(np.int64) * count + high
 
 
 def _company(train: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,9 +4,10 @@ import dgl
 import torch
 from torch import Tensor
 
+from dglwa._kernels.train.losses import MASKED
 from dglwa.errors import InputError
 from dglwa.nn.losses.softmax import SoftmaxLoss
-from dglwa.nn.paths.network import MASKED, PathNetwork, by_query
+from dglwa.nn.paths.network import PathNetwork, by_query
 from dglwa.nn.weighting.base import Weighting
 from dglwa.nn.weighting.sample import SampleWeight
 from dglwa.progress import progress
@@ -40,7 +41,7 @@ def path_loss(
     logits, is_open = network.choices(subgraphs)
     is_answer = by_query(subgraphs, subgraphs.ndata["is_answer"])
     is_positive = torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], 1)
-    offsets = torch.zeros_like(logits).masked_fill(is_positive | ~is_open, MASKED)
+    offsets = torch.zeros_like(logits).masked_fill(is_positive | ~is_open, float(MASKED))
     factors = weighting.coefficient_arrays(weight.cpu().numpy(), weighting.epoch)
     return weighting.losses(logits[is_positive], logits, weight.to(logits), factors, offsets).mean()
 

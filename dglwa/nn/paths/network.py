@@ -10,10 +10,9 @@ from dglwa._kernels.paths.layer import Routes
 from dglwa._kernels.paths.subgraphs import INPUTS
 from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.switch import kernels_enabled
+from dglwa._kernels.train.losses import MASKED
 from dglwa.errors import InputError
 from dglwa.nn.paths.layer import PathLayer
-
-MASKED = -1e30  # the score of a choice that must not count, as every loss takes it
 
 
 class PathScores(NamedTuple):
@@ -123,7 +122,7 @@ class PathNetwork(nn.Module):
     def log_probabilities(self, batch: dgl.DGLGraph) -> Tensor:
         """The log-softmax of `choices`, in which a choice that is not open has about -1e30."""
         logits, is_open = self.choices(batch)
-        return logits.masked_fill(~is_open, MASKED).log_softmax(1)
+        return logits.masked_fill(~is_open, float(MASKED)).log_softmax(1)
 
 
 def by_query(batch: dgl.DGLGraph, values: Tensor) -> Tensor:
