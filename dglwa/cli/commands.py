@@ -9,7 +9,8 @@ from typing import Any
 
 import dglwa
 from dglwa.cli import show
-from dglwa.cli.parser import DATA_FLAGS, RULE_FLAGS, TRAIN_FLAGS
+from dglwa.cli.data_flags import data_inputs, data_settings, data_source
+from dglwa.cli.parser import RULE_FLAGS, TRAIN_FLAGS
 from dglwa.cli.streams import results
 from dglwa.errors import InputError
 from dglwa.files import check_output, run_files
@@ -25,7 +26,7 @@ def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
 def _settings(args: Namespace, **flags: Any) -> dict[str, Any]:
     from dglwa.settings import merge, parse_assignments
 
-    return merge(parse_assignments(args.set), {"data": _given(args, DATA_FLAGS)}, flags)
+    return merge(parse_assignments(args.set), {"data": data_settings(args)}, flags)
 
 
 def _groups(settings: dict[str, Any], *names: str) -> list[dict[str, Any]]:
@@ -46,9 +47,7 @@ def _candidates(args: Namespace) -> dict[str, list[str]]:
 
 def _inputs(args: Namespace) -> list[str | Path]:
     """Every file and folder that the arguments name for reading, apart from runs."""
-    from dglwa.data.builtin import paths_of
-
-    found: list[str | Path] = [*paths_of(getattr(args, "data", None))]
+    found = data_inputs(args)
     for value in _given(args, _READ).values():
         found += value if isinstance(value, list) else [value]
     return found
@@ -67,7 +66,11 @@ def train(args: Namespace) -> None:
     from dglwa.run.fit import fit_on_this_rank
 
     _, metrics = fit_on_this_rank(
-        args.data, args.out, args.config, args.resume, _settings(args, **_given(args, TRAIN_FLAGS))
+        data_source(args),
+        args.out,
+        args.config,
+        args.resume,
+        _settings(args, **_given(args, TRAIN_FLAGS)),
     )
     if os.environ.get("RANK", "0") == "0":
         _print(args, metrics, lambda all_splits: show.metrics(dict(list(all_splits.items())[-1:])))
@@ -108,7 +111,7 @@ def predict(args: Namespace) -> None:
     if args.out is not None:
         check_output(args.out, [*_inputs(args), *run_files(args.run)])
     one_query = not (args.queries or args.triples)
-    run, data = dglwa.load(args.run, args.device or "auto"), _given(args, DATA_FLAGS)
+    run, data = dglwa.load(args.run, args.device or "auto"), data_settings(args)
     options = _given(args, ("top", "share")) | _candidates(args)
     options |= {
         "include_known": args.include_known,
@@ -151,7 +154,7 @@ def _rule_settings(args: Namespace) -> list[dict[str, Any]]:
 
 def rules(args: Namespace) -> None:
     options, data = _rule_settings(args)
-    found = dglwa.mine_rules(args.data, data, **options)
+    found = dglwa.mine_rules(data_source(args), data, **options)
     found.write(args.out, args.frequency)
     log.info("Wrote %s to %s.", counted(len(found), "rule"), args.out)
 
@@ -161,13 +164,15 @@ def weights(args: Namespace) -> None:
     from dglwa.transforms.rule_weights import weigh_triples
 
     options, data = _rule_settings(args)
-    table = weigh_triples(args.data, args.product, data, **options)
+    table = weigh_triples(data_source(args), args.product, data, **options)
     write_triples(table, args.out)
     log.info("Wrote %s weighted triples to %s.", f"{len(table):,}", args.out)
 
 
 def inspect(args: Namespace) -> None:
-    _print(args, dglwa.inspect(args.data, **_groups(_settings(args), "data")[0]), show.summary)
+    _print(
+        args, dglwa.inspect(data_source(args), **_groups(_settings(args), "data")[0]), show.summary
+    )
 
 
 def export(args: Namespace) -> None:
@@ -183,7 +188,7 @@ def sweep(args: Namespace) -> None:
     config = read_yaml(args.config)
     base = config.get("base") or {}
     best = dglwa.sweep(
-        args.data,
+        data_source(args),
         config | {"base": merge(base, _settings(args)) if isinstance(base, dict) else base},
         args.out,
     )

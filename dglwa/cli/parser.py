@@ -4,17 +4,8 @@ import argparse
 from typing import Any, NoReturn
 
 import dglwa
+from dglwa.cli.data_flags import DATA_FLAGS, add_data_arguments, add_flags
 
-DATA_FLAGS = {
-    "format": "table, parquet, ntriples or conceptnet",
-    "encoding": "of a text file (utf-8)",
-    "separator": "between columns",
-    "decimal": "the decimal mark of weights: . or ,",
-    "head_column": "a name, or a number from 1",
-    "relation_column": "likewise, or none",
-    "tail_column": "likewise",
-    "weight_column": "likewise, or none",
-}
 TRAIN_FLAGS = {
     "model": "complex (default), distmult, hole, rotate, transe, transh or transr",
     "encoder": "rgcn, compgcn or attention",
@@ -34,22 +25,11 @@ RULE_FLAGS = {
     "min_pca": "the least PCA confidence (0.1)",
     "max_length": "2 or 3 atoms, the head included (3)",
 }
-_DATA = (
-    "a file of triples, a folder of train, valid and test files, or demo, cn15k, nl27k, ppi5k, "
-    "wn18, wn18rr, fb15k, fb15k-237"
-)
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
-
-
-def _add(parser: Any, flags: dict[str, str]) -> None:
-    for name, text in flags.items():
-        parser.add_argument(
-            f"--{name.replace('_', '-')}", metavar=name.rpartition("_")[2].upper(), help=text
-        )
 
 
 def _switches(parser: Any, **flags: str) -> None:
@@ -70,8 +50,7 @@ def build_parser() -> argparse.ArgumentParser:
     def command(name: str, text: str, takes: str, settings: bool = True) -> argparse.ArgumentParser:
         parser = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         if takes == "DATA":
-            parser.add_argument("data", metavar="DATA", help=_DATA)
-            _add(parser.add_argument_group("reading DATA"), DATA_FLAGS)
+            add_data_arguments(parser)
         else:
             parser.add_argument(
                 "run", metavar="RUN", nargs="+" if name == "report" else None, help="a run folder"
@@ -95,7 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
         return parser
 
     train = command("train", "Train, stop early on validation, and evaluate.", "DATA")
-    _add(
+    add_flags(
         train,
         {
             "out": "the run folder; without one, nothing is saved",
@@ -114,7 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
         "candidates": "a file of labels, one a line: use only these",
         "device": TRAIN_FLAGS["device"],
     }
-    _add(
+    add_flags(
         evaluate,
         lists
         | {
@@ -127,7 +106,7 @@ def build_parser() -> argparse.ArgumentParser:
     predict = command(
         "predict", "Predict new triples, best first, or score given ones.", "RUN", settings=False
     )
-    _add(
+    add_flags(
         predict,
         {
             "head": "find tails for this label",
@@ -135,14 +114,14 @@ def build_parser() -> argparse.ArgumentParser:
             "tail": "find heads for this label",
         },
     )
-    _add(
+    add_flags(
         predict,
         {
             "queries": "a file of head, relation, tail, with one end empty or ?",
             "triples": "a file of triples to score",
         },
     )
-    _add(
+    add_flags(
         predict,
         lists
         | {
@@ -150,7 +129,7 @@ def build_parser() -> argparse.ArgumentParser:
             "share": "the share of true triples that probabilities assume (0.01)",
         },
     )
-    _add(predict, {"out": "write to a .tsv, .csv, .json or .parquet file"})
+    add_flags(predict, {"out": "write to a .tsv, .csv, .json or .parquet file"})
     _switches(
         predict,
         json="print JSON",
@@ -158,7 +137,7 @@ def build_parser() -> argparse.ArgumentParser:
         no_rules="use the embedding alone",
         no_weights="skip the predicted weights",
     )
-    _add(predict.add_argument_group("reading --queries and --triples"), DATA_FLAGS)
+    add_flags(predict.add_argument_group("reading --queries and --triples"), DATA_FLAGS)
 
     explain = command(
         "explain",
@@ -175,11 +154,11 @@ def build_parser() -> argparse.ArgumentParser:
     rules = command("rules", "Mine Horn rules, in AMIE's columns and notation.", "DATA")
     _switches(rules, frequency="add a column with each rule's frequency")
     weights = command("weights", "Weigh each triple by the graph's own rules.", "DATA")
-    _add(weights, {"measure": "pca (default), cwa, hc or freq"})
+    add_flags(weights, {"measure": "pca (default), cwa, hc or freq"})
     _switches(weights, product="multiply by the weights that DATA has")
     for parser in (rules, weights):
         parser.add_argument("--out", required=True, metavar="FILE")
-        _add(
+        add_flags(
             parser, RULE_FLAGS | {"rules": "use this file of AMIE or AnyBURL rules, and mine none"}
         )
 
