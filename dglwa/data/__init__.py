@@ -1,1 +1,1 @@
-"""Reading, splitting and scaling; the built-in data sets."""
+"""Reads graphs from files, tables and other libraries; the built-in data sets."""

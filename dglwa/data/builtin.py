@@ -85,6 +85,8 @@ def paths_of(source: Any) -> list[Path]:
     """The files and folders that reading a source may open. Nothing is downloaded."""
     if isinstance(source, dict):
         return [path for part in source.values() for path in paths_of(part)]
+    if isinstance(source, list | tuple) and source and isinstance(source[0], str | Path):
+        return [path for part in source for path in paths_of(part)]
     if not isinstance(source, str | Path):
         return []
     named = Path(source).expanduser().absolute()

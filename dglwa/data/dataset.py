@@ -13,20 +13,24 @@ from dglwa.errors import unknown
 from dglwa.graph.heterograph import to_heterograph
 
 
-def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
+def read_graph(source: Any, nodes: Any = None, **options: Any) -> dgl.DGLGraph:
     """Read triples into a heterograph with one edge type for each relation.
 
     Parameters
     ----------
     source
-        A file, a folder of splits, a built-in name, a data frame, or a dict of those by split.
+        A file, a list of files, a folder, a built-in name, a data frame, a NetworkX or PyG graph,
+        a SciPy matrix, or a dict of tables by split.
+    nodes
+        A node table, or a list of them: an id, and any of a type, a name, a text and numbers.
     options
         Any `data` setting, such as `weight_column="combined_score"`.
 
     Returns
     -------
     dgl.DGLGraph
-        `edata["weight"]` is on the file's own scale, and `labels["entity"]` names the nodes.
+        `edata["weight"]` is on the file's own scale, and `labels` has each node type's labels.
+        A node table's numbers become `ndata["feat"]`, and its names and texts go with the graph.
         Given splits become `train_mask`, `val_mask` and `test_mask`. An undirected file gives both
         directions of each pair.
 
@@ -37,10 +41,10 @@ def read_graph(source: Any, **options: Any) -> dgl.DGLGraph:
     ['near', 'treats']
     """
     parsed = DataOptions.parse(options)
-    flat = with_reverses(read_flat(source, parsed), parsed)
+    flat = with_reverses(read_flat(source, parsed, nodes), parsed)
     for note in flat.notes:
         logging.getLogger(__name__).info(note)
-    return to_heterograph(flat)
+    return to_heterograph(flat, bare_labels=True)
 
 
 class BuiltinDataset(DGLDataset):

@@ -1,30 +1,40 @@
 """Rows as a reader hands them over, and the checks that every format shares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa.errors import InputError
-from dglwa.graph.triples import as_weights
+
+if TYPE_CHECKING:
+    from dglwa.data.nodes import Nodes
 
 ONE_RELATION = "linked_to"  # the relation of a file that names none
-
-_AMBIGUOUS = "is ambiguous. Give the decimal mark with --decimal."
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+ENDS = ("head", "tail")
 
 
 @dataclass
 class Rows:
-    columns: dict[str, pa.ChunkedArray]  # by role; labels are text, weights text or numbers
+    """Columns by role: head, relation, tail, weight, time, negated, and each end's type and name.
+
+    Weights and times are text or numbers, and the rest is text.
+    """
+
+    columns: dict[str, pa.ChunkedArray]
     place: Callable[[int], str]  # names the file and line of a row
     note: str
-    has_header: bool = True
+    header: list[str] | None = None
+    roles: dict[str, int] = field(default_factory=dict)  # where each column stood in its table
     commas_are_decimal: bool = False
-    unordered: bool = False  # whether the header suggests that direction means nothing
+    undirected: bool = False  # as the file says or its header suggests
+    kinds: tuple[str, str] | None = None  # the node types that the file suggests for its ends
+    nodes: "Nodes | None" = None  # what the same file says of the entities
+    stem: str | None = None  # the file's name, which may have to name its relation
+    notices: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -32,77 +42,32 @@ class Rows:
     def refuse(self, bad: pa.ChunkedArray, role: str, reason: str) -> None:
         """Raise on the first row where `bad` holds."""
         if (row := pc.index(bad, True).as_py()) >= 0:
-            value = self.columns[role][row].as_py()
+            value, what = self.columns[role][row].as_py(), role.replace("_", " ")
             raise InputError(
-                f"{self.place(row)}: the {role} {'' if value is None else value!r} {reason}"
+                f"{self.place(row)}: the {what} {'' if value is None else value!r} {reason}"
             )
 
     def labels(self, role: str) -> pa.ChunkedArray:
         if role == "relation" and role not in self.columns:
-            return pa.chunked_array([pa.repeat(ONE_RELATION, len(self))])
+            return self.constant(ONE_RELATION)
         self.refuse(pc.equal(self.columns[role], "").fill_null(True), role, "is empty.")
         return self.columns[role]
 
-    def weights(self, decimal: str | None) -> np.ndarray | None:
-        if (column := self.columns.get("weight")) is None:
-            return None
-        text = None
-        if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            text = column.cast(pa.string())
-            column = self._parse(text, decimal)
-        column = column.cast(pa.float64(), safe=False)
-        fine = pc.and_(pc.less(column, 3e38), pc.greater_equal(column, 0)).fill_null(False)
-        self.refuse(pc.invert(fine), "weight", "is not a number from 0 to 3e38.")
-        weights = np.abs(column.to_numpy())  # -0 is 0
-        if text is not None and not weights.all():
-            # A number such as 1e-400 is below the range of any float, and yet it is not 0.
-            is_positive = np.asarray(pc.match_substring_regex(text, r"^[^eE]*[1-9]"))
-            weights[is_positive & (weights == 0)] = np.finfo(float).tiny
-        return as_weights(weights)
+    def constant(self, text: str) -> pa.ChunkedArray:
+        return pa.chunked_array([pa.repeat(text, len(self))])
 
-    def _parse(self, text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
-        commas, points = (pc.match_substring(text, mark) for mark in ",.")
-        if decimal is None and pc.any(commas).as_py():
-            unclear = _all_grouped(text.filter(commas), ",") and not self.commas_are_decimal
-            if unclear or pc.any(points).as_py():
-                self.refuse(commas, "weight", _AMBIGUOUS)
-            decimal = ","
-        # Among whole numbers in the hundreds, 2.500 may well be two and a half thousand.
-        if (
-            decimal is None
-            and _all_grouped(text.filter(points), r"\.")
-            and pc.any(pc.match_substring_regex(text, r"^\d{3}$")).as_py()
-        ):
-            self.refuse(points, "weight", _AMBIGUOUS)
-        if decimal:
-            thousands = ",."[decimal == ","]
-            grouped = pc.match_substring_regex(
-                text, rf"^[1-9]\d{{0,2}}([{thousands}]\d{{3}})+([{decimal}]\d*)?$"
-            )
-            stray = pc.and_not(pc.match_substring(text, thousands), grouped)
-            self.refuse(
-                stray, "weight", f"has the other decimal mark than {decimal!r}. Use one throughout."
-            )
-            text = pc.replace_substring(text, thousands, "")
-            text = pc.replace_substring(text, ",", ".")
-        try:
-            return text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            bad = pc.invert(pc.match_substring_regex(text, _NUMBER))
-            hint = " If that row is a header, name the columns with --head-column and the like."
-            self.refuse(
-                bad,
-                "weight",
-                "is not a number." + (hint if bad[0].as_py() and not self.has_header else ""),
-            )
-            raise
-
-
-def _all_grouped(numbers: pa.ChunkedArray, mark: str) -> bool:
-    """Whether there are some, and in each the mark could separate thousands."""
-    return bool(
-        pc.all(pc.match_substring_regex(numbers, rf"^[1-9]\d{{0,2}}({mark}\d{{3}})+$")).as_py()
-    )
+    def without(self, is_skipped: pa.ChunkedArray, reason: str) -> "Rows":
+        kept, place = np.flatnonzero(~np.asarray(is_skipped.fill_null(True))), self.place
+        if not len(kept):
+            raise InputError(f"{place(0)}: there are only rows {reason}.")
+        if len(kept) == len(self):
+            return self
+        return replace(
+            self,
+            columns={role: column.take(kept) for role, column in self.columns.items()},
+            place=lambda row: place(int(kept[row])),
+            note=f"{self.note}; skipped {len(self) - len(kept):,} rows {reason}",
+        )
 
 
 def records(table: pa.Table) -> list[dict[str, Any]]:

@@ -11,10 +11,11 @@ from dglwa._kernels.search import locate
 from dglwa.errors import InputError
 from dglwa.graph.added_reverses import with_reverse_features
 from dglwa.graph.edges import MASKS, RELATION_FEATURES, edge_feature
-from dglwa.graph.labels import entity_labels
+from dglwa.graph.heterograph import ARRIVING_MASKS
+from dglwa.graph.labels import entity_labels, get_descriptions
 from dglwa.graph.masks import TRAIN, UNUSED, read_masks
 from dglwa.graph.schema import Schema
-from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.graph.triples import FlatGraph, Times, Triples
 
 
 class EdgeList(NamedTuple):
@@ -52,6 +53,7 @@ def edges_of(graph: dgl.DGLGraph, weight: str = "weight") -> EdgeList:
         offsets,
         list(graph.canonical_etypes),
         has_node_ids=any(dgl.NID in graph.nodes[t].data for t in graph.ntypes),
+        **get_descriptions(graph),
     )
     given, graph = graph, with_reverse_features(graph, weight)
     ends: list[Any] = [(t, *graph.edges(etype=t)) for t in schema.edge_types]
@@ -135,10 +137,36 @@ def _types_by_feature(graph: dgl.DGLGraph, edges: EdgeList) -> EdgeList:
     return edges._replace(schema=typed)
 
 
-def flatten(graph: dgl.DGLGraph, weight: str = "weight") -> FlatGraph:
-    """The flat view, split by the graph's masks if it has any."""
-    flat = edges_of(graph, weight).flat()
-    return replace(flat, features=_features(graph), repeats=_repeats(graph, flat))
+def flatten(graph: dgl.DGLGraph, weight: str = "weight", time: str | None = None) -> FlatGraph:
+    """The flat view, split by the graph's masks if it has any. `time` names an edge feature."""
+    edges = edges_of(graph, weight)
+    flat = edges.flat()
+    masks = {split: edge_feature(graph, name) for split, name in ARRIVING_MASKS.items()}
+    return replace(
+        flat,
+        features=_features(graph),
+        repeats=_repeats(graph, flat),
+        times=times_of(graph, edges, time) if time else None,
+        arriving={
+            split: edges.triples[mask > 0]
+            for split, mask in masks.items()
+            if mask is not None and flat.is_split
+        },
+    )
+
+
+def times_of(graph: dgl.DGLGraph, edges: EdgeList, name: str) -> Times | None:
+    """Not by `edge_feature`, since 32 bits cannot tell Unix times a minute apart."""
+    columns = [graph.edges[t].data.get(name) for t in graph.canonical_etypes]
+    if all(column is None for column in columns):
+        return None
+    time = [
+        np.full(graph.num_edges(t), np.nan) if column is None else column.cpu().double().flatten()
+        for t, column in zip(graph.canonical_etypes, columns, strict=True)
+    ]
+    if sum(map(len, time)) != len(edges.triples):
+        raise InputError(f"edata[{name!r}] must hold one number for each edge.")
+    return Times(edges.triples, np.concatenate(time))
 
 
 def _repeats(graph: dgl.DGLGraph, flat: FlatGraph) -> Triples | None:

@@ -15,11 +15,12 @@ import pyarrow.compute as pc
 import torch
 
 from dglwa.errors import InputError, unknown
-from dglwa.graph.schema import Schema
+from dglwa.graph.schema import Schema, distinct_labels
 from dglwa.progress import log
 
 KEY = "label_key"  # the table's number in the upper 32 bits, and the label's row in the lower
 
+_DESCRIPTIONS = {"names": "name_key", "texts": "text_key"}
 _TABLES: dict[int, pa.Array] = {}
 
 
@@ -64,13 +65,34 @@ def get_labels(graph: dgl.DGLGraph) -> dict[str, list[str]]:
 
 
 def entity_labels(graph: dgl.DGLGraph) -> pa.Array:
-    """All types' labels, end to end. If two types share a label, all become `type:label`."""
-    parts = [_of_type(graph, node_type) for node_type in graph.ntypes]
-    labels = pa.concat_arrays(parts)
-    if len(parts) > 1 and len(labels.unique()) < len(labels):
-        pairs = zip(graph.ntypes, parts, strict=True)
-        labels = pa.concat_arrays([pc.binary_join_element_wise(t, part, ":") for t, part in pairs])
-    return labels
+    return distinct_labels(graph.ntypes, [_of_type(graph, t) for t in graph.ntypes])
+
+
+def set_descriptions(graph: dgl.DGLGraph, schema: Schema) -> None:
+    """Keys that lead to the nodes' names and texts, as `label_key` does to their labels."""
+    for kind, key in _DESCRIPTIONS.items():
+        if (table := getattr(schema, kind)) is not None:
+            keys = torch.from_numpy(_register(table) << 32 | np.arange(len(table)))
+            for node_type in schema.node_types:
+                graph.nodes[node_type].data[key] = keys[schema.id_range(node_type)]
+
+
+def get_descriptions(graph: dgl.DGLGraph) -> dict[str, Any]:
+    """The `names` and the `texts` of all nodes, where the graph has any."""
+    found = {}
+    for kind, key in _DESCRIPTIONS.items():
+        if not any(key in graph.nodes[t].data for t in graph.ntypes):
+            continue
+        no_keys = {t: torch.zeros(graph.num_nodes(t), dtype=torch.int64) for t in graph.ntypes}
+        keys = torch.cat([graph.nodes[t].data.get(key, no_keys[t]).cpu() for t in graph.ntypes])
+        numbers, rows = np.divmod(keys.numpy(), 1 << 32)
+        cells = pa.nulls(len(keys), pa.string())
+        for number in _numbers_among(numbers):
+            is_own = numbers == number
+            cells = pc.if_else(is_own, _TABLES[number].take(rows * is_own), cells)
+        if cells.null_count < len(cells):
+            found[kind] = cells
+    return found
 
 
 def places_by_label(keys: np.ndarray, schema: Schema, node_type: str) -> np.ndarray | None:

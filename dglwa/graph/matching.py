@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa.graph.schema import Schema
+from dglwa.graph.spelling import normalised
 
 
 def match_entities(old: Schema, new: Schema) -> np.ndarray:
@@ -23,10 +24,17 @@ def match_entities(old: Schema, new: Schema) -> np.ndarray:
 def match_relations(old: Schema, new: Schema) -> np.ndarray:
     """The new id of each old relation, or -1: by canonical edge type, or else by name."""
     by_type = {edge_type: i for i, edge_type in enumerate(new.edge_types)}
-    by_name = {name: i for i, name in enumerate(new.relations)}
-    pairs = zip(old.edge_types, old.relations, strict=True)
+    known = normalised(pa.array(new.relations, pa.string())).to_pylist()
+    by_name = {name: i for i, name in enumerate(known)}
+    names = normalised(pa.array(old.relations, pa.string())).to_pylist()
+    pairs = zip(old.edge_types, names, strict=True)
     return np.array([by_type.get(edge_type, by_name.get(name, -1)) for edge_type, name in pairs])
 
 
 def _places(labels: pa.Array, among: pa.Array) -> np.ndarray:
-    return np.array(pc.index_in(labels, among).fill_null(-1))
+    """A run may hold a label in another Unicode form than a file now gives it."""
+    places = np.array(pc.index_in(labels, among).fill_null(-1))
+    if (missing := places < 0).any():
+        composed = pc.index_in(normalised(labels.filter(missing)), normalised(among))
+        places[missing] = composed.fill_null(-1)
+    return places

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa.errors import InputError, unknown
+from dglwa.graph.spelling import normalised
 
 ENTITY = "entity"  # the node type of a graph that has only one
 
@@ -29,6 +30,9 @@ class Schema:
     is_homogeneous: bool = False  # all node types as one, told apart by a feature
     is_numbered: bool = False  # all relations as one edge type, numbered by a feature
     has_node_ids: bool = False  # with `dgl.NID`, which refers to some other graph
+    # By entity id, with nulls; or None if no entity has one. Unlike labels, names may repeat.
+    names: pa.Array | None = None
+    texts: pa.Array | None = None
 
     @classmethod
     def untyped(cls, entities: pa.Array, relations: Sequence[str]) -> "Schema":
@@ -56,6 +60,35 @@ class Schema:
         return names if len(set(names)) == len(names) else [":".join(t) for t in self.edge_types]
 
     @cached_property
+    def relation_names(self) -> dict[str, list[int]]:
+        """The relations that each label or bare name stands for."""
+        found: dict[str, list[int]] = {}
+        for number, ((_, name, _), label) in enumerate(
+            zip(self.edge_types, self.relations, strict=True)
+        ):
+            for key in {name, label}:
+                found.setdefault(key, []).append(number)
+        return found
+
+    @cached_property
+    def shares_labels(self) -> bool:
+        """Whether two node types have a label in common, so that all go by `type:label`."""
+        parts = {f"{t}:": self.entities[self.id_range(t)] for t in self.node_types}
+        if len(parts) == 1 or any(
+            pc.all(pc.starts_with(labels, prefix)).as_py() is False
+            for prefix, labels in parts.items()
+        ):
+            return False
+        # Labels such as `Gene::100` start with their type and need no other.
+        bare = [pc.utf8_slice_codeunits(labels, len(prefix)) for prefix, labels in parts.items()]
+        return len(pa.concat_arrays(bare).unique()) < self.num_entities
+
+    @cached_property
+    def _composed(self) -> pa.Array:
+        """The labels as queries are compared with them. A DGL graph's may be in another form."""
+        return normalised(self.entities)
+
+    @cached_property
     def label_places(self) -> dict[tuple[str, int], np.ndarray | None]:
         """A cache: by node type and table of node labels, where each of those labels stands."""
         return {}
@@ -79,10 +112,12 @@ class Schema:
 
     def bare_labels(self, node_type: str) -> pa.Array:
         """One type's labels, without the `type:` that they have where types share a label."""
-        labels, prefix = self.entities[self.id_range(node_type)], f"{node_type}:"
-        if len(self.node_types) > 1 and pc.all(pc.starts_with(labels, prefix)).as_py():
-            return pc.utf8_slice_codeunits(labels, len(prefix))
-        return labels
+        labels = self.entities[self.id_range(node_type)]
+        return pc.utf8_slice_codeunits(labels, len(node_type) + 1) if self.shares_labels else labels
+
+    def types_of(self, ids: np.ndarray) -> np.ndarray:
+        """The number of each entity's node type, and -1 for the id -1."""
+        return np.searchsorted(self.offsets, ids, "right") - 1
 
     def answer_range(self, directed: Any) -> tuple[Any, Any]:
         offsets = np.array(self.offsets, np.int32)
@@ -106,6 +141,11 @@ class Schema:
     def entity_labels(self, ids: Any) -> pa.Array:
         return self.entities.take(ids)
 
+    def entity_names(self, ids: Any) -> pa.Array:
+        """Each entity's name, or its label where it has none."""
+        labels = self.entity_labels(ids)
+        return labels if self.names is None else pc.coalesce(self.names.take(ids), labels)
+
     def relation_labels(self, ids: Any) -> pa.Array:
         return pa.array(self.relations, pa.string()).take(ids)
 
@@ -119,49 +159,127 @@ class Schema:
         return self.entities[int(low) + int(given)].as_py()
 
     def relation_ids(self, labels: Any) -> np.ndarray:
-        """A canonical edge type serves as well as its label."""
-        names = dict(zip(self.edge_types, self.relations, strict=True))
+        """A canonical edge type serves as well as its label, and so does its name if unique."""
         if isinstance(labels, list):
+            names = dict(zip(self.edge_types, self.relations, strict=True))
             labels = [names.get(x, x) if isinstance(x, tuple) else x for x in labels]
-        return _find("relation", _text(labels), pa.array(self.relations, pa.string()))
+        labels = _text(labels)
+        sole = {name: ids[0] for name, ids in self.relation_names.items() if len(ids) == 1}
+        known = pa.array(list(sole), pa.string())
+        places = _places(labels, known)
+        if (missing := places < 0).any():
+            places[missing] = _places(normalised(labels.filter(missing)), normalised(known))
+        for row in np.flatnonzero(places < 0)[:1]:
+            if several := self.relation_names.get(label := labels[row].as_py()):
+                listed = ", ".join(self.relations[number] for number in several)
+                raise InputError(f"{label!r} joins several pairs of types. Choose from: {listed}.")
+            raise _unknown("relation", labels, places < 0, known)
+        return np.array(list(sole.values()), np.int32)[places]
 
     def entity_ids(self, labels: Any, directed: np.ndarray | None = None) -> np.ndarray:
-        """The ids of labels. Given the relations that they answer, `type:` may be left off."""
+        """The ids of labels or, where no label matches, of names.
+
+        Given the relations that they answer, `type:` may be left off, and only the names of the
+        right type count.
+        """
         labels = _text(labels)
-        if directed is None or len(self.node_types) == 1:
-            return _find("entity", labels, self.entities)
-        types = pa.array(self.node_types).take(self.answer_types[directed])
-        typed = pc.binary_join_element_wise(types, labels, ":")
-        labels = pc.if_else(pc.is_in(typed, self.entities), typed, labels)
-        ids = _find("entity", labels, self.entities)
-        low, high = self.answer_range(directed)
-        for i in np.flatnonzero((ids < low) | (ids >= high))[:1]:
-            relation = self.relations[directed[i] % self.num_relations]
-            raise InputError(
-                f"{relation!r} needs a {types[i]} there, and '{labels[i]}' is not one."
-            )
+        is_typed = directed is not None and len(self.node_types) > 1
+        types = self.answer_types[directed] if is_typed else None
+        ids = self.find_entities(labels, types)
+        if (ids < 0).any():
+            named = [] if self.names is None else [self.names.drop_null()]
+            raise _unknown("entity", labels, ids < 0, pa.concat_arrays([self.entities, *named]))
+        if directed is not None and types is not None:
+            for i in np.flatnonzero(self.types_of(ids) != types)[:1]:
+                raise InputError(
+                    f"{self.relations[directed[i] % self.num_relations]!r} needs a "
+                    f"{self.node_types[types[i]]} there, and '{labels[i]}' is not one."
+                )
         return ids
+
+    def find_labels(self, labels: Any, types: np.ndarray | None = None) -> np.ndarray:
+        """The id of each label, or -1. With `types`, a label may lack its `type:`."""
+        labels = _text(labels)
+        ids = self._find_spelt(labels, types, self.entities)
+        if (missing := ids < 0).any():
+            own = None if types is None else types[missing]
+            ids[missing] = self._find_spelt(normalised(labels.filter(missing)), own, self._composed)
+        return ids
+
+    def _find_spelt(
+        self, labels: pa.Array, types: np.ndarray | None, known: pa.Array
+    ) -> np.ndarray:
+        if types is None or len(self.node_types) == 1:
+            return _places(labels, known)
+        typed = pc.binary_join_element_wise(pa.array(self.node_types).take(types), labels, ":")
+        with_type, without = _places(pa.concat_arrays([typed, labels]), known).reshape(2, -1)
+        return np.where(with_type >= 0, with_type, without)
+
+    def find_entities(self, labels: Any, types: np.ndarray | None = None) -> np.ndarray:
+        """`find_labels`, and then the names. One that fits two entities is an error."""
+        labels = _text(labels)
+        ids = self.find_labels(labels, types)
+        if not len(rows := np.flatnonzero(ids < 0)):
+            return ids
+        aliases = [] if self.names is None else [self.names]
+        if types is None and self.shares_labels:
+            aliases.insert(0, pa.concat_arrays(list(map(self.bare_labels, self.node_types))))
+        wanted = normalised(labels.take(rows))
+        for known in aliases:
+            called: dict[str, list[int]] = {}
+            for entity in np.flatnonzero(pc.is_in(known, wanted, skip_nulls=True)).tolist():
+                called.setdefault(known[entity].as_py(), []).append(entity)
+            for row, name in zip(rows, wanted.to_pylist(), strict=True):
+                if name in called and ids[row] < 0:
+                    ids[row] = self._only(name, called[name], None if types is None else types[row])
+        return ids
+
+    def _only(self, name: str, entities: list[int], needed: int | None, most: int = 20) -> int:
+        """The one entity of that name and type. Failing any, the caller refuses one of another."""
+        if needed is not None:
+            low, high = self.offsets[needed : needed + 2]
+            entities = [entity for entity in entities if low <= entity < high] or entities[:1]
+        if len(entities) == 1:
+            return entities[0]
+        listed = []
+        for entity in entities[:most]:
+            text = None if self.texts is None else self.texts[entity].as_py()
+            kind = self.node_types[self.types_of(np.array(entity))]
+            about = [kind] * (len(self.node_types) > 1) + [text and text[:60]] * bool(text)
+            listed.append(f"{self.entities[entity]}" + f" ({': '.join(about)})" * bool(about))
+        listed += [f"and {len(entities) - most:,} more"] * (len(entities) > most)
+        raise InputError(
+            f"{name!r} fits {len(entities):,} entities. Give one of their ids: {'; '.join(listed)}."
+        )
+
+
+def distinct_labels(node_types: Sequence[str], parts: Sequence[pa.Array]) -> pa.Array:
+    """Each type's labels, end to end. If two types share a label, all become `type:label`."""
+    labels = pa.concat_arrays(parts)
+    if len(parts) > 1 and len(labels.unique()) < len(labels):
+        pairs = zip(node_types, parts, strict=True)
+        labels = pa.concat_arrays([pc.binary_join_element_wise(t, part, ":") for t, part in pairs])
+    return labels
 
 
 def _text(labels: Any) -> pa.Array:
     if isinstance(labels, pa.Array | pa.ChunkedArray):
-        return labels
+        return labels.combine_chunks() if isinstance(labels, pa.ChunkedArray) else labels
     labels = labels.tolist() if hasattr(labels, "tolist") else labels
     return pa.array([str(x.tolist() if hasattr(x, "tolist") else x) for x in labels], pa.string())
 
 
-def _find(kind: str, labels: pa.Array, known: pa.Array) -> np.ndarray:
-    ids = pc.index_in(labels, known)
-    if ids.null_count:
-        first = pc.index(ids.is_null(), True).as_py()
-        label = labels[first].as_py()
-        error = unknown(kind, label, _likely(label, known))
-        if len(labels) > 1:
-            error = InputError(
-                f"Row {first + 1}: {error} Rows with an unknown {kind}: {ids.null_count}."
-            )
-        raise error
-    return np.array(ids, np.int32)
+def _places(labels: pa.Array, known: pa.Array) -> np.ndarray:
+    return np.array(pc.index_in(labels, known).fill_null(-1), np.int32)
+
+
+def _unknown(kind: str, labels: pa.Array, is_unknown: np.ndarray, known: pa.Array) -> InputError:
+    first = int(is_unknown.argmax())
+    label = labels[first].as_py()
+    error = unknown(kind, label, _likely(label, known))
+    if len(labels) == 1:
+        return error
+    return InputError(f"Row {first + 1}: {error} Rows with an unknown {kind}: {is_unknown.sum()}.")
 
 
 def _likely(label: str, known: pa.Array, most: int = 20_000) -> list[str]:

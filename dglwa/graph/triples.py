@@ -1,6 +1,6 @@
 """The flat view of a graph: one row for each edge."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -78,6 +78,10 @@ class Triples:
     def reversed(self) -> "Triples":
         return replace(self, head=self.tail, tail=self.head)
 
+    def renumbered(self, entity: np.ndarray) -> "Triples":
+        """Where the entity e has become `entity[e]`."""
+        return replace(self, head=entity[self.head], tail=entity[self.tail])
+
     def sample(self, most: int, seed: int) -> "Triples":
         if len(self) <= most:
             return self
@@ -132,6 +136,21 @@ class Triples:
 
 
 @dataclass(frozen=True)
+class Times:
+    """When each row was stated, as it was read: before any merging, mirroring or splitting."""
+
+    rows: Triples
+    time: np.ndarray  # NaN where a row has none
+
+    def earliest(self, own_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """For each of `keys`, the first time among the rows with that key; NaN if there is none."""
+        distinct, group = np.unique(own_keys, return_inverse=True)
+        first = np.full(len(distinct) + 1, np.nan)  # the last is for the keys that no row has
+        np.fmin.at(first, group, self.time)
+        return first[locate(distinct, keys)]
+
+
+@dataclass(frozen=True)
 class FlatGraph:
     """A schema with its triples. Until it is split, they all stand in `train`."""
 
@@ -143,8 +162,12 @@ class FlatGraph:
     notes: tuple[str, ...] = ()  # how it was read and split
     features: np.ndarray | None = None  # (entities, any width), for encoders
     repeats: Triples | None = None  # the rows behind each triple whose weight is their mean
-    undirected: bool = False  # as the file's header suggests
+    undirected: tuple[int, ...] = ()  # the relations whose file says so
     non_links: dict[str, Triples] = field(default_factory=dict)  # by split: the rows of weight 0
+    feature_names: tuple[str, ...] = ()  # of the columns of `features`, if a node table gave them
+    times: Times | None = None  # only until it is split: a run does not keep them
+    # After a split by entity, for valid and test: the links that their entities arrive with.
+    arriving: dict[str, Triples] = field(default_factory=dict)
 
     @classmethod
     def whole(cls, schema: Schema, triples: Triples) -> "FlatGraph":
@@ -155,7 +178,9 @@ class FlatGraph:
         return {name: getattr(self, name) for name in SPLITS}
 
     def everything(self) -> Triples:
-        return Triples.join(self.splits.values()) if self.is_split else self.train
+        """Every fact: those of the splits in order, and then any that entities arrive with."""
+        parts = [*self.splits.values(), *self.arriving.values()]
+        return Triples.join(parts) if self.is_split else self.train
 
     def with_non_links_apart(self) -> "FlatGraph":
         """A weight of 0 says that there is no link, so such rows leave the splits."""
@@ -174,22 +199,24 @@ class FlatGraph:
             "are never taken as true, and serve as negatives."
         )
 
-    def mirrored(self) -> "FlatGraph":
-        """With each missing reverse, in the split of its triple."""
+    def mirrored(self, relations: Sequence[int] | None = None) -> "FlatGraph":
+        """With each missing reverse of these relations, or of all, in the split of its triple."""
         schema, splits, whole = self.schema, {}, self.everything()
+        is_mirrored = np.equal(*schema.answer_types.reshape(2, -1))
+        if relations is not None:
+            is_mirrored &= np.isin(np.arange(schema.num_relations), relations)
         if not whole.weight.all():  # a pair that is a link one way round is no non-link the other
-            links = whole[whole.weight > 0].reversed().keys(schema)
+            links = whole[(whole.weight > 0) & is_mirrored[whole.relation]].reversed().keys(schema)
             is_kept = {
                 n: (p.weight > 0) | ~np.isin(p.keys(schema), links) for n, p in self.splits.items()
             }
             if not all(rows.all() for rows in is_kept.values()):
                 return self.with_splits(
                     **{n: self.splits[n][rows] for n, rows in is_kept.items()}
-                ).mirrored()
+                ).mirrored(relations)
         known = np.sort(whole.keys(schema))
-        joins_one_type = np.equal(*schema.answer_types.reshape(2, -1))
         for name, part in self.splits.items():
-            reverse = part[joins_one_type[part.relation]].reversed()
+            reverse = part[is_mirrored[part.relation]].reversed()
             splits[name] = Triples.join([part, reverse[locate(known, reverse.keys(schema)) < 0]])
         if not (added := sum(map(len, splits.values())) - len(known)):
             return self
@@ -209,11 +236,22 @@ class FlatGraph:
 
     def with_relations(self, schema: Schema, relation: np.ndarray) -> "FlatGraph":
         """Under another schema, where this one's relation r is `relation[r]`."""
-        splits, non_links = (
-            {name: replace(part, relation=relation[part.relation]) for name, part in parts.items()}
-            for parts in (self.splits, self.non_links)
+        moved = self.with_triples(lambda part: replace(part, relation=relation[part.relation]))
+        return replace(moved, schema=schema, repeats=None, undirected=())
+
+    def with_triples(self, change: Callable[[Triples], Triples]) -> "FlatGraph":
+        """With the same change of ids made to all the triples that it holds."""
+        splits, non_links, arriving = (
+            {name: change(part) for name, part in parts.items()}
+            for parts in (self.splits, self.non_links, self.arriving)
         )
-        return self.with_splits(**splits, schema=schema, repeats=None, non_links=non_links)
+        return self.with_splits(
+            **splits,
+            non_links=non_links,
+            arriving=arriving,
+            repeats=self.repeats and change(self.repeats),
+            times=self.times and replace(self.times, rows=change(self.times.rows)),
+        )
 
     def with_splits(self, **splits: Any) -> "FlatGraph":
         return replace(self, **splits)

@@ -35,6 +35,9 @@ def summarise(graph: FlatGraph) -> dict[str, Any]:
         },
         "notes": list(graph.notes),
     }
+    if len(schema.node_types) > 1:
+        counts = np.diff(schema.offsets).tolist()
+        summary["node_types"] = dict(zip(schema.node_types, counts, strict=True))
     if graph.is_split:
         summary["splits"] = {name: len(part) for name, part in graph.splits.items()}
         summary["leakage"] = {}
@@ -53,13 +56,15 @@ def summarise(graph: FlatGraph) -> dict[str, Any]:
     return summary
 
 
-def inspect(source: Any, **options: Any) -> dict[str, Any]:
+def inspect(source: Any, nodes: Any = None, **options: Any) -> dict[str, Any]:
     """How data is read, with its statistics and, if it comes split, its leakage.
 
     Parameters
     ----------
     source
         A DGL graph, or anything that `read_graph` takes.
+    nodes
+        A node table, or a list of them.
     options
         Any `data` setting.
 
@@ -69,6 +74,6 @@ def inspect(source: Any, **options: Any) -> dict[str, Any]:
     6
     """
     parsed = DataOptions.parse(options)
-    graph = read_flat(source, parsed).with_non_links_apart()
+    graph = read_flat(source, parsed, nodes).with_non_links_apart()
     scaling = Scaling.fit(graph.train, graph.schema.num_relations, parsed.scaling)
     return summarise(graph.noting(scaling.describe(graph.schema.relations)))

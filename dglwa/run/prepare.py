@@ -29,7 +29,7 @@ from dglwa.transforms.scaling import Scaling
 from dglwa.transforms.splitting import split_graph
 
 _INHERITED = {"model", "model_options", "dim", "reciprocal"}
-_OF_THE_SPLIT = {"seed", "valid", "test", "max_held_out", "relations"}
+_OF_THE_SPLIT = {"split", "seed", "valid", "test", "max_held_out", "relations"}
 
 
 def prepare(source: Any, settings: dict[str, Any], group: Group) -> tuple[Start, RunState | None]:

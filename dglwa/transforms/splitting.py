@@ -8,10 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa._kernels.holdout import hold_out
+from dglwa.errors import InputError
 from dglwa.graph.restatements import Restatements, universal_loops
 from dglwa.graph.schema import Schema
 from dglwa.graph.seen import SeenTriples
 from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.transforms.entity_split import split_by_entity
+from dglwa.transforms.time_split import split_by_time
 
 
 def split_graph(
@@ -22,12 +25,16 @@ def split_graph(
     max_held_out: int = 20_000,
     relations: Sequence[str] = (),
     seen: SeenTriples | None = None,
+    split: str = "random",
 ) -> FlatGraph:
     """Given splits stay as they are; a missing validation split is taken from train.
 
     A triple and its restatements land together, and training keeps every entity and relation.
-    Facts that a model has already `seen` stay in training too.
+    Facts that a model has already `seen` stay in training too. A `split` by `time` or by `entity`
+    holds out the latest facts or whole entities instead, and so cannot keep every entity.
     """
+    if graph.is_split and split != "random":
+        raise InputError(f"The data is split already, so it cannot be split by {split}.")
     if seen is not None:
         graph = graph.noting(*seen.flattering(graph))
     shares = np.array([0 if len(graph.valid) else valid, 0 if graph.is_split else test])
@@ -42,20 +49,28 @@ def split_graph(
     asked = (shares * is_asked.sum()).round().astype(int)
     wanted = asked.clip(max=max_held_out)
     is_free = ~loops if seen is None else ~loops & ~seen.restated_by(triples, restatements)
-    split, is_complete = _deal(triples, restatements, loops, is_free, is_asked, wanted, seed)
-
-    parts = {
-        "train": triples[split == 0],
-        "valid": Triples.join([graph.valid, triples[split == 1]]),
-        "test": Triples.join([graph.test, triples[split == 2]]),
-    }
     notes = []
     if restatements.found:
         notes.append(f"Triples that state one fact share a split: {restatements.describe()}.")
-    if loops.any():
+    if loops.any() and split != "entity":
         notes.append(f"{loops.sum():,} loops stay in train, since nearly every entity has one.")
     if count := (~loops & ~is_free).sum():
         notes.append(f"{count:,} triples stay in train, since an earlier run trained on them.")
+    if split == "time":
+        return split_by_time(graph.noting(*notes), restatements, is_free, is_asked, wanted)
+    if split == "entity":
+        tickets = _tickets(triples, restatements, seed), _entity_tickets(schema, seed)
+        is_seen = ~loops & ~is_free
+        return split_by_entity(
+            graph.noting(*notes), tickets, is_seen, is_asked, shares, max_held_out
+        )
+
+    dealt, is_complete = _deal(triples, restatements, loops, is_free, is_asked, wanted, seed)
+    parts = {
+        "train": triples[dealt == 0],
+        "valid": Triples.join([graph.valid, triples[dealt == 1]]),
+        "test": Triples.join([graph.test, triples[dealt == 2]]),
+    }
     sizes = ", ".join(f"{len(part):,} {name}" for name, part in parts.items())
     notes.append(f"Split with data.seed {seed}: {sizes}.")
     if not is_complete:
@@ -110,8 +125,16 @@ def _tickets(triples: Triples, restatements: Restatements, seed: int) -> np.ndar
     entity = _alphabetical(schema.entities)
     family = np.full(schema.num_relations, schema.num_relations)
     np.minimum.at(family, restatements.family, _alphabetical(pa.array(schema.relations)))
-    renamed = replace(triples, head=entity[triples.head], tail=entity[triples.tail])
-    keys = replace(restatements, family=family[restatements.family]).keys(renamed).view(np.uint64)
+    renamed = replace(restatements, family=family[restatements.family])
+    return _scrambled(renamed.keys(triples.renumbered(entity)), seed)
+
+
+def _entity_tickets(schema: Schema, seed: int) -> np.ndarray:
+    return _scrambled(_alphabetical(schema.entities).astype(np.int64), seed)
+
+
+def _scrambled(keys: np.ndarray, seed: int) -> np.ndarray:
+    keys = keys.view(np.uint64)
     keys += np.random.SeedSequence(seed).generate_state(1, np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         keys ^= keys >> np.uint64(shift)

@@ -1,0 +1,190 @@
+"""From a table to rows: finds the role of each column, and reads those that have one."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dglwa.data.columns import conventions, named, unnamed
+from dglwa.data.columns.conventions import Convention, plain
+from dglwa.data.columns.flags import ROLES, requested
+from dglwa.data.nodes import nodes_of
+from dglwa.data.options import DataOptions
+from dglwa.data.rows import ENDS, Rows
+from dglwa.data.table import Expected, Table
+from dglwa.errors import InputError
+
+
+def rows_of(table: Table, options: DataOptions, expected: Expected) -> Rows:
+    if table.header:
+        convention = named.convention_of(table)
+        table, roles = _named_roles(table, convention, options, expected)
+    else:
+        convention = None if expected.queries else unnamed.convention_of(table)
+        table, roles = _unnamed_roles(table, convention, options, expected)
+    wanted = {role: i for role, i in roles.items() if role != "time" or options.wants_times}
+    columns = {
+        role: column if role in ("weight", "time") else column.cast(pa.string())
+        for role, column in zip(wanted, table.read(list(wanted.values())), strict=True)
+    }
+    parts = [convention.source if convention else "", table.note, _describe(table, wanted)]
+    note = ", ".join(filter(None, parts))
+    if table.preamble:
+        note += f"; title or comment lines skipped: {len(table.preamble)}"
+    rows = Rows(columns, table.place, note, table.header, roles, table.separator == ";")
+    if expected.queries:
+        return rows
+    if table.header:
+        rows = _following_the_header(rows, table.header, options)
+    elif table.separator and not (convention or expected.roles or expected.relations):
+        _question_first_row(rows, options)
+    return _following(convention, rows, table, options) if convention else rows
+
+
+def _named_roles(
+    table: Table, convention: Convention | None, options: DataOptions, expected: Expected
+) -> tuple[Table, dict[str, int]]:
+    if expected.roles and table.header == expected.header:
+        return table, expected.roles
+    roles = named.by_name(table, convention, options, expected)
+    missing, spare = [end for end in ENDS if end not in roles], named.unused(table, roles)
+    if missing and not expected.queries:
+        if len(spare) == len(missing):
+            roles |= dict(zip(missing, spare, strict=True))
+        elif len(spare) == 3 and len(missing) == 2 and "relation" not in roles:
+            if options.weight_column != "none" and options.relation_column != "none":
+                table = table.loaded()
+                roles |= unnamed.by_content(table, spare, "weight" in roles, expected)
+            else:
+                roles |= dict(zip(missing, _ends_among(table, spare, options), strict=False))
+            if roles.get("weight") in spare and not options.weight_transform:
+                named.refuse_inverted(table, roles["weight"])
+        else:
+            raise named.unknown_ends(table)
+    roles |= named.beside_the_ends(table, roles, options)
+    if not (expected.queries or convention):
+        named.refuse_doubts(table, roles, options)
+    return table, roles
+
+
+def _ends_among(table: Table, spare: list[int], options: DataOptions) -> list[int]:
+    """Of three columns, once a flag has said to ignore the weight or the relation."""
+    found = unnamed.by_content(table.loaded(), spare, False, Expected())
+    if ("weight" if options.weight_column == "none" else "relation") not in found:
+        raise named.unknown_ends(table)
+    return [found[end] for end in ENDS]
+
+
+def _unnamed_roles(
+    table: Table, convention: Convention | None, options: DataOptions, expected: Expected
+) -> tuple[Table, dict[str, int]]:
+    if convention:
+        return table, unnamed.by_convention(table, convention, options, expected)
+    earlier = expected.roles if expected.header is None else None
+    if earlier and table.width == max(earlier.values()) + 1:
+        return table, earlier
+    roles = unnamed.by_position(table, options, expected)
+    if "relation" in roles and not (expected.queries or requested(options).keys() & set(ROLES)):
+        table, three = table.loaded(), [roles.pop(role) for role in ROLES[:3]]
+        roles |= unnamed.by_content(table, three, "weight" in roles, expected)
+    return table, roles
+
+
+def _describe(table: Table, roles: dict[str, int]) -> str:
+    order = [role for role in ROLES if role in roles] + sorted(roles.keys() - set(ROLES))
+    text = ", ".join(f"{role.replace('_', ' ')} = {table.title(roles[role])}" for role in order)
+    spare = [cell for i, cell in enumerate(table.header or []) if i not in roles.values() and cell]
+    spare[12:] = [f"and {len(spare) - 12} more"] * (len(spare) > 12)
+    return text + (f"; not used: {', '.join(spare)}" if spare else "")
+
+
+def _following_the_header(rows: Rows, header: list[str], options: DataOptions) -> Rows:
+    """What the names of the columns say about direction, node types and weights."""
+    head, tail = (header[rows.roles[end]] for end in ENDS)
+    is_pairs = "relation" not in rows.columns
+    is_alike = bool(re.fullmatch(conventions.UNORDERED, f"{plain(head)} {plain(tail)}"))
+    rows.undirected = is_pairs and is_alike
+    if is_pairs or conventions.id_space(head):
+        rows.kinds = conventions.kinds_of(head, tail)
+    if "direction" in rows.columns:
+        rows = _with_directions(rows)
+    if "weight" in rows.columns:
+        weight = header[rows.roles["weight"]]
+        if is_alike and re.fullmatch(conventions.CHANNELS, plain(weight)):
+            is_zero = pc.match_substring_regex(
+                rows.columns["weight"].cast(pa.string()), r"^0([.,]0*)?$"
+            )
+            rows = rows.without(is_zero, f"with no {weight} evidence")
+        if (how := named.inversion(weight)) and not options.weight_transform:
+            rows.notices.append(
+                f"A larger weight counts as stronger, which may not suit {weight!r}. To turn it "
+                f"round, pass --weight-transform {how}."
+            )
+    return rows
+
+
+def _with_directions(rows: Rows) -> Rows:
+    """Where only some rows are undirected, those are listed again in reverse."""
+    is_directed = pc.equal(pc.utf8_lower(rows.columns.pop("direction")), "directed")
+    both_ways = np.flatnonzero(~np.asarray(is_directed.fill_null(True)))
+    rows.undirected = len(both_ways) == len(rows)
+    if len(both_ways) and not rows.undirected:
+        other, place, count = {"head": "tail", "tail": "head"}, rows.place, len(rows)
+        mirror = {
+            role: rows.columns.get(other.get(role[:4], role[:4]) + role[4:], column)
+            for role, column in rows.columns.items()
+        }
+        for role, column in rows.columns.items():
+            added = mirror[role].take(both_ways)
+            rows.columns[role] = pa.chunked_array(column.chunks + added.chunks)
+        rows.place = lambda row: place(row if row < count else int(both_ways[row - count]))
+    return rows
+
+
+def _following(convention: Convention, rows: Rows, table: Table, options: DataOptions) -> Rows:
+    rows.undirected |= convention.undirected
+    rows.kinds = convention.kinds or rows.kinds
+    if convention.not_entity:
+        head, tail = (
+            pc.match_substring_regex(rows.columns[e], convention.not_entity) for e in ENDS
+        )
+        rows = rows.without(pc.or_(head, tail), "that do not join two entities")
+    if convention.lists_nodes:
+        rows.nodes = nodes_of(table, options, ignored=list(rows.roles.values()))
+    if convention.weight_pattern and "weight" in rows.columns:
+        found = pc.extract_regex(rows.columns["weight"], convention.weight_pattern)
+        if found.null_count < len(found):
+            reason = "holds no score. To read no weights, pass --weight-column none."
+            rows.refuse(found.is_null(), "weight", reason)
+            rows.columns["weight"] = pc.struct_field(found, "weight")
+        elif not options.weight_column:
+            del rows.columns["weight"]
+            rows.note += "; no row has a score"
+    return rows
+
+
+def _question_first_row(rows: Rows, options: DataOptions) -> None:
+    """A header of plain words shows only by sharing no label with the rows below it."""
+    labels = [rows.columns[role] for role in ROLES[:3] if role in rows.columns]
+    first = [column[0] for column in labels]
+    if options.header is not None or len(rows) < 10:
+        return
+    # The relation is looked for first, as it comes again soonest.
+    pairs = [(1, 1)] * (len(labels) == 3) + [(i, j) for i in (0, -1) for j in (0, -1)]
+    if any(pc.index(labels[i][1:], first[j]).as_py() >= 0 for i, j in pairs):
+        return
+    cells = pa.chunked_array([chunk for column in labels for chunk in column.chunks])
+    ids = np.concatenate([chunk.indices for chunk in cells.dictionary_encode().chunks])
+    is_lone = (np.bincount(ids)[ids] == 1).reshape(len(labels), -1).all(0)
+    texts = [cell.as_py() for cell in first]
+    if "weight" in rows.columns or any(re.search(r"\d\d|^\d", text) for text in texts):
+        return
+    doubt = (
+        f"{rows.place(0)}: no label of {texts} comes again, so that row may be a header. If it "
+        "is, pass --header yes; if it is an edge, --header no."
+    )
+    if is_lone.sum() <= max(1, len(rows) // 50):
+        raise InputError(doubt)
+    if is_lone.mean() < 0.5:
+        rows.notices.append(doubt)
