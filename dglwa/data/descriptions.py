@@ -40,8 +40,8 @@ def entities_of(table: Nodes, schema: Schema) -> np.ndarray:
             return ids
     elif table.types is None and table.about not in types:
         ids = schema.find_labels(table.ids)
-        for number in range(len(types)):
-            found = schema.find_labels(table.ids, np.full(len(ids), number))
+        for each in range(len(types)):
+            found = schema.find_labels(table.ids, np.full(len(ids), each))
             for row in np.flatnonzero((found >= 0) & (ids >= 0) & (found != ids))[:1]:
                 raise InputError(
                     f"{table.source}: {table.ids[row].as_py()!r} is the id of several node types. "

@@ -82,7 +82,8 @@ def _roles(table: Table, ignored: Collection[int]) -> dict[str, int]:
         return {"id": 0, "name": 1}
     names = ["" if i in ignored else plain(cell) for i, cell in enumerate(table.header)]
     first = next(i for i, name in enumerate(names) if name or i == len(names) - 1)
-    own, roles = stem(names[first]), {}
+    own = stem(names[first])
+    roles: dict[str, int] = {}
     for role, synonyms in _NAMES.items():
         wanted = [*synonyms.split(), *(own + word for word in synonyms.split())]
         found = [names.index(name) for name in wanted if name in names]

@@ -16,7 +16,7 @@ _NEGATIVE = (
     "is negative. Say what that means: --negative-weights opposite (a relation of its own), "
     "--negative-weights non-link, or --negative-weights absolute."
 )
-_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "not"), ("false", "f", "no", "n", "0", "-", "")
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "-", "")
 _TINY = np.finfo(float).tiny
 _WEAKEST = 1e-6  # the weight of a p-value of 1, since 0 would say that there is no link
 
@@ -37,7 +37,7 @@ def read_weights(rows: Rows, options: DataOptions) -> np.ndarray | None:
 
 def _signed_weights(rows: Rows, decimal: str | None) -> np.ndarray:
     column = parse(rows, "weight", decimal)
-    is_finite = pc.less(pc.abs(column), 3e38).fill_null(False)
+    is_finite = pc.and_(pc.less(column, 3e38), pc.greater(column, -3e38)).fill_null(False)
     rows.refuse(pc.invert(is_finite), "weight", "is not a number from 0 to 3e38.")
     weights, text = column.to_numpy(), rows.columns["weight"]
     if pa.types.is_string(text.type) and not weights.all():
@@ -104,8 +104,8 @@ def parse(rows: Rows, role: str, decimal: str | None) -> pa.ChunkedArray:
         bad = pc.invert(pc.match_substring_regex(text, _NUMBER))
         is_first = bad[0].as_py() and rows.header is None
         hint = " If that row is a header, pass --header yes." if is_first else ""
-        if role == "weight" and not is_first:
-            hint = " To read no weights, pass --weight-column none."
+        if role == "weight":
+            hint += " To read no weights, pass --weight-column none."
         rows.refuse(bad, role, f"is not a number.{hint}")
         raise
 

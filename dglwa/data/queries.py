@@ -82,7 +82,7 @@ def read_queries(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Anchors and directed relations, from rows that leave one end empty, absent or `?`."""
     rows = _rows(schema, source, options, queries=True)
-    two_columns = rows.columns.keys() == {"head", "relation"} and not rows.has_header
+    two_columns = rows.columns.keys() == {"head", "relation"} and rows.header is None
     if (
         two_columns
         and schema.num_relations == 1

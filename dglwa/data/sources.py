@@ -140,7 +140,7 @@ def _is_called_nodes(file: File) -> bool:
 
 def _split_files(files: list[File], source: str, exactly: bool = False) -> dict[str, File]:
     files = [file for file in files if not re.fullmatch(_NOT_DATA, file.path.name)]
-    found = {}
+    found: dict[str, File] = {}
     for split, words in _SPLIT_WORDS.items():
         matches = [file for file in files if _first_word(file) in words]
         if not (matches or exactly) and (split == "train" or found):

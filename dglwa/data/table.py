@@ -45,3 +45,8 @@ class Expected:
     # An earlier split of the same graph, which small later ones follow:
     header: list[str] | None = None
     roles: dict[str, int] | None = None
+
+    def is_data(self, row: Sequence[str]) -> bool:
+        """Whether a first row of unfamiliar cells is known not to be a header."""
+        follows_bare_split = bool(self.roles) and self.header is None
+        return follows_bare_split or any(cell in self.relations for cell in row)

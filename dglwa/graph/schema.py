@@ -213,7 +213,7 @@ class Schema:
             return _places(labels, known)
         typed = pc.binary_join_element_wise(pa.array(self.node_types).take(types), labels, ":")
         with_type, without = _places(pa.concat_arrays([typed, labels]), known).reshape(2, -1)
-        return np.where(with_type >= 0, with_type, without)
+        return np.asarray(np.where(with_type >= 0, with_type, without))
 
     def find_entities(self, labels: Any, types: np.ndarray | None = None) -> np.ndarray:
         """`find_labels`, and then the names. One that fits two entities is an error."""
@@ -245,7 +245,7 @@ class Schema:
         for entity in entities[:most]:
             text = None if self.texts is None else self.texts[entity].as_py()
             kind = self.node_types[self.types_of(np.array(entity))]
-            about = [kind] * (len(self.node_types) > 1) + [text and text[:60]] * bool(text)
+            about = [kind] * (len(self.node_types) > 1) + ([text[:60]] if text else [])
             listed.append(f"{self.entities[entity]}" + f" ({': '.join(about)})" * bool(about))
         listed += [f"and {len(entities) - most:,} more"] * (len(entities) > most)
         raise InputError(

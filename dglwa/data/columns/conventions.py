@@ -50,6 +50,7 @@ NAMED = [
     Convention("APOC", "start", "end", "type", mark="labels", not_entity="^$", lists_nodes=True),
     Convention("APOC", "startid", "endid", "label", mark="type", not_entity="^$"),
     Convention("KGTK", "node1", "node2", "label", mark="label", not_entity=r"""^("|'.*'@|\^|@)"""),
+    Convention("SPARQL", "s", "o", "p", mark="p"),
     Convention("PrimeKG", "xindex", "yindex"),
     Convention("BioPlex", "genea", "geneb", weight="pint", mark="pint", undirected=True),
     Convention("DisGeNET", "genesymbol", "diseaseid"),
@@ -130,7 +131,7 @@ _NAMES = {
     "weight": "weight combinedscore score confidence probability prob count conf confidencescore "
     "edgeweight strength value rating",
     "time": "time timestamp date datetime year",
-    "negated": "negated negation",
+    "negated": "negated negation qualifier",
 }
 NAMES = {role: names.split() for role, names in _NAMES.items()}  # the earlier are preferred
 # Where smaller is stronger, with the transform that turns each round.

@@ -1,6 +1,9 @@
 """The columns that the user's flags name."""
 
+import re
+
 from dglwa.data.columns.conventions import plain
+from dglwa.data.numbers import NUMERIC
 from dglwa.data.options import DataOptions
 from dglwa.data.table import Expected, Table
 from dglwa.errors import InputError, unknown
@@ -29,3 +32,10 @@ def flagged(table: Table, options: DataOptions, expected: Expected) -> dict[str,
     if len(set(found.values())) < len(found):
         raise InputError("One column is named for two roles.")
     return found
+
+
+def matrix_hint(table: Table) -> str:
+    """For the end of a refusal, if the table could be a grid of weights."""
+    cells = (cell for row in table.sample for cell in row[1:] if cell)
+    is_grid = table.width > 3 and all(re.fullmatch(NUMERIC, cell) for cell in cells)
+    return " If each cell is the weight of an edge, pass --format matrix." * is_grid

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dglwa.data.columns import conventions
 from dglwa.data.columns.conventions import ENDS, NAMES, Convention, plain, stem
-from dglwa.data.columns.flags import FLAGS, flagged, requested
+from dglwa.data.columns.flags import FLAGS, flagged, matrix_hint, requested
 from dglwa.data.numbers import NUMERIC
 from dglwa.data.options import DataOptions
 from dglwa.data.table import Expected, Table
@@ -65,7 +65,39 @@ def by_name(
                     f"--{role}-column."
                 )
             found[role] = free[0]
+    if "label" in names and "relation" not in found.keys() | requested(options).keys():
+        label = names.index("label")
+        if label not in found.values() and _holds_relations(table, label):
+            found["relation"] = label
     return found
+
+
+def _holds_relations(table: Table, column: int) -> bool:
+    """An edge's label may be its relation, but also its caption, or a class of 0 or 1."""
+    cells = [row[column] if column < len(row) else "" for row in table.sample]
+    are_words = all(cell and not re.fullmatch(NUMERIC, cell) for cell in cells)
+    return are_words and 2 * len(set(cells)) <= len(cells)
+
+
+def likely_weight(table: Table, spare: list[int]) -> dict[str, int]:
+    """The one column of numbers whose name ends as a weight's does, such as `Book-Rating`."""
+    endings = ("weight", "score", "rating", "count", "confidence", "probability")
+    found = [
+        i
+        for i in spare
+        if plain((table.header or [])[i]).endswith(endings)
+        and all(re.fullmatch(NUMERIC, cell) for cell in table.first_values(i))
+    ]
+    return {"weight": found[0]} if len(found) == 1 else {}
+
+
+def likely_ends(table: Table, spare: list[int]) -> list[int]:
+    """The two columns that are named after kinds of entity, unless a relation may stand between."""
+    header, kinds = table.header or [], set().union(*conventions.KINDS)
+    found = [i for i in spare if stem(header[i]) in kinds]
+    if len(found) != 2 or (len(spare) == 3 and found == spare[::2]):
+        return []
+    return found if conventions.kinds_of(*(header[i] for i in found)) else []
 
 
 def _synonyms(
@@ -148,12 +180,8 @@ def refuse_doubts(table: Table, found: dict[str, int], options: DataOptions) -> 
 
 def unknown_ends(table: Table) -> InputError:
     header = table.header or []
-    cells = (cell for row in table.sample for cell in row[1:] if cell)
-    is_grid = len(header) > 3 and all(re.fullmatch(NUMERIC, cell) for cell in cells)
     shown = str(header[:40]) + f" and {len(header) - 40:,} more" * (len(header) > 40)
     return InputError(
         f"{table.header_place or table.name}: which of {shown} are the head and the tail? "
-        f"Name them with {FLAGS}."
-        + " If each cell is the weight of an edge, pass --format matrix."
-        * is_grid
+        f"Name them with {FLAGS}.{matrix_hint(table)}"
     )

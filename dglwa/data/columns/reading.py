@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 
 from dglwa.data.columns import conventions, named, unnamed
 from dglwa.data.columns.conventions import Convention, plain
+from dglwa.data.columns.first_row import question_first_row
 from dglwa.data.columns.flags import ROLES, requested
 from dglwa.data.nodes import nodes_of
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import ENDS, Rows
 from dglwa.data.table import Expected, Table
-from dglwa.errors import InputError
 
 
 def rows_of(table: Table, options: DataOptions, expected: Expected) -> Rows:
@@ -38,7 +38,7 @@ def rows_of(table: Table, options: DataOptions, expected: Expected) -> Rows:
     if table.header:
         rows = _following_the_header(rows, table.header, options)
     elif table.separator and not (convention or expected.roles or expected.relations):
-        _question_first_row(rows, options)
+        question_first_row(rows, options)
     return _following(convention, rows, table, options) if convention else rows
 
 
@@ -48,32 +48,34 @@ def _named_roles(
     if expected.roles and table.header == expected.header:
         return table, expected.roles
     roles = named.by_name(table, convention, options, expected)
-    missing, spare = [end for end in ENDS if end not in roles], named.unused(table, roles)
-    if missing and not expected.queries:
-        if len(spare) == len(missing):
-            roles |= dict(zip(missing, spare, strict=True))
-        elif len(spare) == 3 and len(missing) == 2 and "relation" not in roles:
-            if options.weight_column != "none" and options.relation_column != "none":
-                table = table.loaded()
-                roles |= unnamed.by_content(table, spare, "weight" in roles, expected)
-            else:
-                roles |= dict(zip(missing, _ends_among(table, spare, options), strict=False))
-            if roles.get("weight") in spare and not options.weight_transform:
-                named.refuse_inverted(table, roles["weight"])
-        else:
-            raise named.unknown_ends(table)
+    if not expected.queries and not set(ENDS) <= roles.keys():
+        table, roles = _with_ends(table, roles, options, expected)
     roles |= named.beside_the_ends(table, roles, options)
     if not (expected.queries or convention):
         named.refuse_doubts(table, roles, options)
     return table, roles
 
 
-def _ends_among(table: Table, spare: list[int], options: DataOptions) -> list[int]:
-    """Of three columns, once a flag has said to ignore the weight or the relation."""
-    found = unnamed.by_content(table.loaded(), spare, False, Expected())
-    if ("weight" if options.weight_column == "none" else "relation") not in found:
+def _with_ends(
+    table: Table, roles: dict[str, int], options: DataOptions, expected: Expected
+) -> tuple[Table, dict[str, int]]:
+    """Under unfamiliar names, the ends are what is left once the other roles are taken."""
+    missing = [end for end in ENDS if end not in roles]
+    if "weight" not in roles and not options.weight_column:
+        roles = roles | named.likely_weight(table, named.unused(table, roles))
+    spare = named.unused(table, roles)
+    if len(spare) > 2 and len(missing) == 2 and {"weight", "relation"} & roles.keys():
+        spare = named.likely_ends(table, spare) or spare
+    if len(spare) == len(missing):
+        return table, roles | dict(zip(missing, spare, strict=True))
+    if len(spare) != 3 or len(missing) != 2 or "relation" in roles:
         raise named.unknown_ends(table)
-    return [found[end] for end in ENDS]
+    table = table.loaded()
+    found = unnamed.by_content(table, spare, "weight" in roles, expected)
+    found = {role: i for role, i in found.items() if requested(options).get(role) != "none"}
+    if "weight" in found and not options.weight_transform:
+        named.refuse_inverted(table, found["weight"])
+    return table, roles | found
 
 
 def _unnamed_roles(
@@ -109,6 +111,9 @@ def _following_the_header(rows: Rows, header: list[str], options: DataOptions) -
         rows.kinds = conventions.kinds_of(head, tail)
     if "direction" in rows.columns:
         rows = _with_directions(rows)
+    if "negated" in rows.columns and plain(header[rows.roles["negated"]]) == "qualifier":
+        is_not = pc.match_substring_regex(rows.columns["negated"], r"^NOT\b")  # as in GO and HPO
+        rows.columns["negated"] = is_not.cast(pa.string())
     if "weight" in rows.columns:
         weight = header[rows.roles["weight"]]
         if is_alike and re.fullmatch(conventions.CHANNELS, plain(weight)):
@@ -162,29 +167,3 @@ def _following(convention: Convention, rows: Rows, table: Table, options: DataOp
             del rows.columns["weight"]
             rows.note += "; no row has a score"
     return rows
-
-
-def _question_first_row(rows: Rows, options: DataOptions) -> None:
-    """A header of plain words shows only by sharing no label with the rows below it."""
-    labels = [rows.columns[role] for role in ROLES[:3] if role in rows.columns]
-    first = [column[0] for column in labels]
-    if options.header is not None or len(rows) < 10:
-        return
-    # The relation is looked for first, as it comes again soonest.
-    pairs = [(1, 1)] * (len(labels) == 3) + [(i, j) for i in (0, -1) for j in (0, -1)]
-    if any(pc.index(labels[i][1:], first[j]).as_py() >= 0 for i, j in pairs):
-        return
-    cells = pa.chunked_array([chunk for column in labels for chunk in column.chunks])
-    ids = np.concatenate([chunk.indices for chunk in cells.dictionary_encode().chunks])
-    is_lone = (np.bincount(ids)[ids] == 1).reshape(len(labels), -1).all(0)
-    texts = [cell.as_py() for cell in first]
-    if "weight" in rows.columns or any(re.search(r"\d\d|^\d", text) for text in texts):
-        return
-    doubt = (
-        f"{rows.place(0)}: no label of {texts} comes again, so that row may be a header. If it "
-        "is, pass --header yes; if it is an edge, --header no."
-    )
-    if is_lone.sum() <= max(1, len(rows) // 50):
-        raise InputError(doubt)
-    if is_lone.mean() < 0.5:
-        rows.notices.append(doubt)

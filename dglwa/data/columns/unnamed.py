@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dglwa.data.columns import conventions
 from dglwa.data.columns.conventions import Convention
-from dglwa.data.columns.flags import FLAGS, ROLES, flagged, requested
+from dglwa.data.columns.flags import FLAGS, ROLES, flagged, matrix_hint, requested
 from dglwa.data.numbers import NUMERIC
 from dglwa.data.options import DataOptions
 from dglwa.data.table import Expected, Table
@@ -91,7 +91,7 @@ def by_position(table: Table, options: DataOptions, expected: Expected) -> dict[
     if len(free) > len(roles) and options.weight_column != "none":
         raise InputError(
             f"{table.name}: there are {count} columns and no header that names them. Number them "
-            f"with {FLAGS}."
+            f"with {FLAGS}.{matrix_hint(table)}"
         )
     ends = {"head", "tail"} & set(roles)
     if "relation" in roles and len(free) <= len(ends) and not expected.queries:
@@ -131,6 +131,9 @@ def by_content(
 
     if expected.relations and set(second.values.to_pylist()) <= set(expected.relations):
         return reading("head", "relation", "tail")
+    is_timed = _is_all(table, third.number, _UNIX_TIME) or _is_all(table, third.number, _DATE)
+    if is_timed and first.shared(second) >= 2 and not first.shared(third):
+        return reading("head", "tail", "time")
     if third.is_numeric and not _are_ids(first, second, third, has_weight):
         are_integers = first.is_numeric and second.is_numeric and not third.has_fractions
         if table.header:
@@ -138,7 +141,7 @@ def by_content(
             is_sure = not are_integers or conventions.kinds_of(*names) is not None
         else:
             is_sure = not are_integers and first.shared(second) >= 2
-        if is_sure and not has_weight and not (first.has_fractions or second.has_fractions):
+        if is_sure and not (has_weight or is_timed or first.has_fractions or second.has_fractions):
             return reading("head", "tail", "weight")
         raise _weight_or_tail(table, first, second, third)
     if first.has_fractions or second.has_fractions:
@@ -149,12 +152,17 @@ def by_content(
             apart = columns[place]
             is_apart = not apart.shared(one) and not apart.shared(other)
             if is_apart and one.shared(other) >= 2 and len(apart) < max(len(one), len(other)):
+                if has_weight and not table.header:  # the last column may then be anything
+                    raise _unknown_order(table, apart, "looks like the relation")
                 roles = ["head", "tail"]
                 roles.insert(place, "relation")
                 return reading(*roles)
-        is_varied = len(second) > min(len(first), len(third)) and not first.shared(third)
-        if is_varied and (table.header or len(second) > max(_FEW, 2 * len(third))):
-            raise _unknown_order(table, second, "has too many labels to be the relation")
+    is_few = len(second) == 1 or 2 * len(second) <= min(len(first), len(third))
+    joins_like_things = first.shared(third) >= 2 and not first.shared(second)
+    # Without a header the usual order is taken on trust, unless it is clearly wrong.
+    is_doubted = table.header or len(second) > max(_FEW, 2 * len(third))
+    if is_doubted and not (is_few or joins_like_things):
+        raise _unknown_order(table, second, "has too many labels to be the relation")
     return reading("head", "relation", "tail")
 
 
@@ -172,21 +180,21 @@ def _are_ids(first: _Column, second: _Column, third: _Column, has_weight: bool) 
 
 def _weight_or_tail(table: Table, *columns: _Column) -> InputError:
     a, b, c = (column.number + 1 for column in columns)
-    advice = f"--head-column {a} --tail-column {b}"
-    is_plain = table.width == 3 and table.header is None
+    pair = f"--head-column {a} --tail-column {b}"
+    as_weight, as_tail = f"--weight-column {c}", f"--tail-column {c}"
+    if table.width > 3 or table.header:
+        as_weight = f"{pair} {as_weight} --relation-column none"
+        as_tail = f"--head-column {a} --relation-column {b} {as_tail}"
+    apart = _APART * (columns[0].is_numeric and columns[1].is_numeric)
     return InputError(
         f"{table.place(0)}: {table.title(c - 1)}, which holds {columns[2].cells[0].as_py()!r}, "
-        f"looks like a weight. If it is, pass {'' if is_plain else advice + ' '}--weight-column "
-        f"{c}{'' if is_plain else ' --relation-column none'}; if it is the tail, "
-        f"{'' if is_plain else f'--head-column {a} --relation-column {b} '}--tail-column {c}; if "
-        f"the relation, {advice} --relation-column {c}."
-        + _APART
-        * (columns[0].is_numeric and columns[1].is_numeric)
+        f"looks like a weight. If it is, pass {as_weight}; if it is the tail, {as_tail}; if the "
+        f"relation, {pair} --relation-column {c}.{apart}{matrix_hint(table)}"
     )
 
 
 def _unknown_order(table: Table, column: _Column, reason: str) -> InputError:
     return InputError(
         f"{table.name}: {table.title(column.number)} {reason}, so the order of the columns is "
-        f"unclear. Give it with {FLAGS}, as in --head-column 1 --relation-column 2 --tail-column 3."
+        f"unclear. Give it with {FLAGS}, each a name, a number from 1, or none."
     )

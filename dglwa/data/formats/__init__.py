@@ -50,9 +50,15 @@ _SIGNATURES = {
     "rdfxml": r"(?s:<.*?\brdf:RDF\b)",
     "gml": r"(Creator .*\n|Version .*\n)*graph\s*\[",
     "turtle": r"(#.*\n|\n)*(@prefix|PREFIX|@base) ",
-    "ntriples": r"(#.*\n|\n)*(<\S+>|_:\S+)\s<\S+>\s.*\s\.\s*(\n|$)",
+    "ntriples": r"(#.*\n|\n)*(<\S+:\S+>|_:\S+)\s<\S+:\S+>\s.*\s\.\s*(\n|$)",
     "json": r'\s*(\[\s*)?\{\s*"',
     "edgelist": r"(#.*\n|\n)*\S+\s\S+\s\{('.*)?\}(\n|$)",
+}
+# What a failed download leaves, or what no reader here knows.
+_NO_GRAPHS = {
+    "a web page": r"(?i:\s*<(!doctype )?html)",
+    "a Git LFS pointer, not the file that it stands for": r"version https://git-lfs",
+    "XML, but not GraphML, GEXF or RDF": r"<\?xml",
 }
 _PLAIN = Expected()
 
@@ -114,6 +120,9 @@ def _kind(file: File, options: DataOptions) -> str:
             return kind
     start = "\n".join(line[:2000] for line in islice(file.lines(options.encoding), 20))
     kind = next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start)), "table")
+    for what, mark in _NO_GRAPHS.items() if kind == "table" else ():
+        if re.match(mark, start):
+            raise InputError(f"{file.name} is {what}.")
     return "sif" if kind == "table" and file.suffix == ".sif" and _is_sif(start, options) else kind
 
 
@@ -148,14 +157,18 @@ def _file_rows(file: File, options: DataOptions, expected: Expected) -> Rows:
     if kind == "mtx":
         return matrices.read_matrix_market(file, options)
     is_header = partial(names_columns, options=options, expected=expected)
-    table = _table(file, kind, options, is_header, expected.queries)
+    table = _table(file, kind, options, is_header, expected)
     if kind == "conceptnet":  # which is otherwise known by its first cell
         table = replace(table, sample=[["/a/[", *row[1:]] for row in table.sample])
     return _table_rows(table, options, expected)
 
 
 def _table(
-    file: File, kind: str, options: DataOptions, is_header: NamesColumns, queries: bool = False
+    file: File,
+    kind: str,
+    options: DataOptions,
+    is_header: NamesColumns,
+    expected: Expected = _PLAIN,
 ) -> Table:
     if kind == "parquet":
         from pyarrow import parquet
@@ -163,7 +176,7 @@ def _table(
         return frame_table(parquet.read_table(file.path, use_threads=thread_count() > 1), file.name)
     if kind == "json":
         return frame_table(networks.json_content(file, options.encoding), file.name)
-    return text_table(file, options, is_header, queries)
+    return text_table(file, options, is_header, expected)
 
 
 def _table_rows(table: Table, options: DataOptions, expected: Expected) -> Rows:

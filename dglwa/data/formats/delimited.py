@@ -21,7 +21,7 @@ from dglwa.data.formats.layout import (
     used_width,
 )
 from dglwa.data.options import DataOptions
-from dglwa.data.table import NamesColumns, Table
+from dglwa.data.table import Expected, NamesColumns, Table
 from dglwa.data.text import File
 from dglwa.errors import InputError
 
@@ -30,9 +30,9 @@ _Columns = dict[int, pa.ChunkedArray]
 
 
 def text_table(
-    file: File, options: DataOptions, names_columns: NamesColumns, queries: bool = False
+    file: File, options: DataOptions, names_columns: NamesColumns, expected: Expected
 ) -> Table:
-    sample, layout = _layout(file, options, names_columns, queries)
+    sample, layout = _layout(file, options, names_columns, expected)
 
     def data_lines() -> Iterator[tuple[int, list[str]]]:
         rest = islice(enumerate(file.lines(options.encoding), 1), layout.skip, None)
@@ -63,7 +63,7 @@ def text_table(
         file.name,
         layout.header,
         rows,
-        layout.width if layout.header or queries else min(layout.width, used_width(rows)),
+        layout.width if layout.header or expected.queries else min(layout.width, used_width(rows)),
         read,
         lambda row: f"{file.name}, line {next(islice(data_lines(), row, None))[0]}",
         f"{file.name}, line {layout.header_line + 1}",
@@ -74,7 +74,7 @@ def text_table(
 
 
 def _layout(
-    file: File, options: DataOptions, names_columns: NamesColumns, queries: bool
+    file: File, options: DataOptions, names_columns: NamesColumns, expected: Expected
 ) -> tuple[list[str], Layout]:
     sample, wanted = [], _SAMPLE
     for line in file.lines(options.encoding):
@@ -89,7 +89,7 @@ def _layout(
     if file.separator:
         options = options.model_copy(update={"separator": file.separator})
     try:
-        return sample, find_layout(sample, options, names_columns, queries)
+        return sample, find_layout(sample, options, names_columns, expected)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
 

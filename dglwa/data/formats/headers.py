@@ -37,6 +37,9 @@ def looks_like_header(first: Sequence[str], below: Sequence[Sequence[str]]) -> b
         return False
     if is_matrix(first, below):
         return True
+    named = list(first[not first[0] :])
+    if named == list(map(str, range(len(named)))):  # as pandas writes columns that have no names
+        return not first[0] or not any(re.fullmatch(NUMERIC, row[0]) for row in below)
     labels = {cell for row in below for cell in row}
     if sum(bool(cell) and cell in labels for cell in first) > len(first) // 5:
         return False

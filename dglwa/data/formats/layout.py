@@ -9,7 +9,7 @@ from statistics import median_high
 
 from dglwa.data.formats.headers import looks_like_header
 from dglwa.data.options import DataOptions
-from dglwa.data.table import NamesColumns
+from dglwa.data.table import Expected, NamesColumns
 from dglwa.errors import InputError
 
 # Labels often hold the later separators, and seldom the earlier.
@@ -49,8 +49,9 @@ def split_rows(lines: Iterable[tuple[int, str]], separator: str) -> Iterator[tup
 
 
 def find_layout(
-    sample: list[str], options: DataOptions, names_columns: NamesColumns, queries: bool
+    sample: list[str], options: DataOptions, names_columns: NamesColumns, expected: Expected
 ) -> Layout:
+    queries = expected.queries
     top = len(list(takewhile(lambda line: not line or re.match(COMMENT, line), sample)))
     body = list(enumerate(sample))[top:]
     if not body:
@@ -61,8 +62,12 @@ def find_layout(
     widths = {s: _usual_width([row for _, row in rows]) for s, rows in tables.items()}
     for separator, rows in tables.items() if options.header is not False else ():
         # The last comment may be the header.
-        comments = [(i, line.lstrip("#% ")) for i, line in enumerate(sample[:top]) if line][-1:]
-        commented = [r for r in split_rows(comments, separator) if len(r[1]) == widths[separator]]
+        comments = [
+            (i, bare) for i, line in enumerate(sample[:top]) if (bare := line.lstrip("#% "))
+        ]
+        commented = [
+            r for r in split_rows(comments[-1:], separator) if len(r[1]) == widths[separator]
+        ]
         for listed in (rows, commented + rows):
             cells = [row for _, row in listed]
             if (at := _header_row(cells, widths[separator], names_columns)) is not None:
@@ -83,7 +88,7 @@ def find_layout(
     width = widths.get(separator, 1)
     if queries and not options.header:  # a query may well be one cell alone
         return Layout(separator, top, None, width, [row for _, row in rows if any(row)])
-    return _without_known_header(separator, rows, width, options.header)
+    return _without_known_header(separator, rows, width, options.header, expected)
 
 
 def _separators(lines: list[str], queries: bool) -> list[str]:
@@ -103,16 +108,22 @@ def _separators(lines: list[str], queries: bool) -> list[str]:
 
 
 def _without_known_header(
-    separator: str, rows: list[tuple[int, Row]], width: int, has_header: bool | None
+    separator: str,
+    rows: list[tuple[int, Row]],
+    width: int,
+    has_header: bool | None,
+    expected: Expected,
 ) -> Layout:
     cells = [row for _, row in rows]
     used = median_high([used_width([row]) for row in cells if any(row)])
     # R leaves out the name of the first column.
-    is_short = width > 2 and [row[0] for row in cells[1:4]] == ["1", "2", "3"]
+    is_short = width > 2 and len(cells[0]) == width - 1 and _has_row_names(cells[0], cells[1:])
     at = next((i for i, row in enumerate(cells) if used_width([row]) >= used - is_short), 0)
     below = [row for row in cells[at + 1 :] if any(row)]
-    first = [""] * (is_short and len(cells[at]) < width) + cells[at]
-    if has_header or (has_header is None and looks_like_header(first, below)):
+    first = [""] * is_short + cells[at]
+    if has_header is None and not expected.is_data(first):
+        has_header = looks_like_header(first, below)
+    if has_header:
         return _under_header(separator, rows, at)
     at = next((i for i, row in enumerate(cells) if not _is_title(row, width)), 0)
     return Layout(separator, rows[at][0], None, width, list(filter(any, cells[at:])))
@@ -122,7 +133,7 @@ def _under_header(separator: str, rows: list[tuple[int, Row]], at: int) -> Layou
     line, header = rows[at]
     below = [row for _, row in rows[at + 1 :] if any(row)]
     header = [cell.strip('"') for cell in header]
-    if below and used_width(below) == len(header) + 1 and below[0][0] == "1":  # R's row names
+    if used_width(below) == len(header) + 1 and _has_row_names(header, below):
         header = ["", *header]
     first = below[0] if below else header
     # Separators that trail the header alone, or the rows alone, do not make a column.
@@ -130,6 +141,13 @@ def _under_header(separator: str, rows: list[tuple[int, Row]], at: int) -> Layou
     width = len(first) if is_padded else len(header)
     skip = rows[at + 1][0] if at + 1 < len(rows) else line + 1
     return Layout(separator, skip, header[:width], width, below, line)
+
+
+def _has_row_names(header: Row, below: list[Row]) -> bool:
+    """R starts each row with its number or, in a matrix, with its column's name."""
+    names = [row[0].strip('"') for row in below[:3]]
+    wanted = (["1", "2", "3"], [cell.strip('"') for cell in header])
+    return len(names) > 1 and any(names == start[: len(names)] for start in wanted)
 
 
 def _ends_in_decimal_comma(rows: list[tuple[int, Row]]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dglwa.data.columns.conventions import NAMES, plain
+from dglwa.data.columns.conventions import plain
 from dglwa.data.columns.reading import rows_of
 from dglwa.data.formats.frames import frame_table
 from dglwa.data.formats.layout import COMMENT
@@ -50,13 +50,7 @@ def _from_records(
 ) -> Rows:
     if not edges:
         raise InputError(f"{name} has no edges.")
-    table = frame_table(edges, name)
-    names = [plain(cell) for cell in table.header or []]
-    if "label" in names and not set(names) & set(NAMES["relation"]) and not options.relation_column:
-        (labels,) = table.read([names.index("label")])
-        if not labels.null_count and 2 * len(labels.unique()) <= len(labels):
-            options = options.model_copy(update={"relation_column": "label"})
-    rows = rows_of(table, options, expected)
+    rows = rows_of(frame_table(edges, name), options, expected)
     rows.place = lambda row: f"{name}, edge {row + 1}"
     if "weight" in rows.columns:  # these formats leave out a weight of 1
         rows.columns["weight"] = rows.columns["weight"].fill_null("1")

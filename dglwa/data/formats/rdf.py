@@ -3,7 +3,7 @@
 from typing import Any
 
 import pyarrow as pa
-from rdflib import RDFS, SKOS, BNode, Dataset, Literal
+from rdflib import RDFS, SKOS, BNode, Dataset, Graph, Literal
 from rdflib.exceptions import ParserError
 from rdflib.plugins.parsers.ntriples import W3CNTriplesParser
 from rdflib.plugins.stores.memory import Memory
@@ -76,7 +76,8 @@ def read_rdf(file: File, kind: str, options: DataOptions) -> Rows:
     else:
         content = file.read() if kind == "rdfxml" else "\n".join(file.lines(options.encoding))
         try:
-            Dataset(found).parse(data=content, format=_SYNTAXES[kind], publicID="file:///")
+            graph = Dataset(found) if kind == "nquads" else Graph(found)
+            graph.parse(data=content, format=_SYNTAXES[kind], publicID="file:///")
         except Exception as error:  # each parser has its own
             reason = " ".join(str(error).split())[:300]
             raise InputError(f"{file.name} cannot be read as {kind}: {reason}") from None
