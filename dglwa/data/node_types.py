@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from dglwa.data.options import DataOptions
 from dglwa.data.rows import ENDS, Rows
 from dglwa.errors import InputError
 from dglwa.graph.schema import ENTITY, Schema, distinct_labels
+from dglwa.graph.spelling import case_notice
 from dglwa.graph.triples import Triples
 
 _UNKNOWN, _SEVERAL = -1, -2
@@ -73,6 +75,7 @@ def with_types(
             f"is the id of several node types. Add a column {end}_type, or pass --{end}-type.",
         )
     typed = _numbered(labels, relations, names, parts, triples, stated)
+    typed.notes += case_notice("node type", pa.array(typed.schema.node_types))
     if missing.any():
         first = int(np.argmax(missing))
         typed.notes.append(
@@ -119,7 +122,7 @@ def _numbered(
     names: list[str],
     parts: Sequence[Rows],
     triples: Sequence[Triples],
-    types: list,
+    types: Sequence[Any],
 ) -> Typed:
     """An entity is a type and a label, and an edge type is a relation between two types."""
     entity_keys, edge_keys = [], []

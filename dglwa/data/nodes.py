@@ -22,7 +22,7 @@ _NAMES = {
     "name": "name nodename entityname preferredname displayname title symbol label",
     "text": "text description definition abstract annotation summary comment",
 }
-_MISSING = r"^(|-|NA|N/A|[Nn]a[Nn]|null|NULL|None)$"
+_MISSING = r"(?i)^(|-|na|n/a|nan|null|none)$"
 
 
 @dataclass

@@ -45,7 +45,7 @@ def split_by_entity(
         own = _split_of(false, entity_split)
         non_links = {name: false[own == i] for i, name in enumerate(SPLITS) if (own == i).any()}
     held_out = "; ".join(
-        f"{len(parts[name]):,} {name}, about {(entity_split == i).sum():,} entities that arrive "
+        f"{len(parts[name]):,} {name}, of {(entity_split == i).sum():,} entities that arrive "
         f"with {len(arriving[name]):,} more"
         for i, name in enumerate(SPLITS)
         if i

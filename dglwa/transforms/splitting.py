@@ -35,6 +35,8 @@ def split_graph(
     """
     if graph.is_split and split != "random":
         raise InputError(f"The data is split already, so it cannot be split by {split}.")
+    if split != "time":
+        graph = replace(graph, times=None)
     if seen is not None:
         graph = graph.noting(*seen.flattering(graph))
     shares = np.array([0 if len(graph.valid) else valid, 0 if graph.is_split else test])

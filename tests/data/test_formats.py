@@ -173,6 +173,34 @@ def test_archives(tmp_path):
         load_flat(tmp_path / "a.tar.gz")
 
 
+def write_workbook(path, sheets):
+    """The least that makes an OpenDocument spreadsheet, which calamine reads as it does Excel's."""
+    cell = '<table:table-cell office:value-type="string" office:string-value="{}"/>'
+    tables = "".join(
+        f'<table:table table:name="{name}">'
+        + "".join(
+            f"<table:table-row>{''.join(map(cell.format, r))}</table:table-row>" for r in rows
+        )
+        + "</table:table>"
+        for name, rows in sheets.items()
+    )
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f"<office:spreadsheet>{tables}</office:spreadsheet>")
+    return path
+
+
+def test_a_workbooks_sheets(tmp_path):
+    sheets = {"mail": [("from", "to", "count"), *EDGES], "calls": [("from", "to"), ("Ann", "Cy")]}
+    path = write_workbook(tmp_path / "b.ods", sheets | {"nodes": [("id", "name"), ("Cy", "Cyril")]})
+    with pytest.raises(dglwa.InputError, match="--sheet 'mail'"):
+        load_flat(path)
+    flat = load_flat(path, DataOptions(sheet="mail"))
+    assert labelled(flat) == WEIGHTED and flat.schema.names.drop_null().to_pylist() == ["Cyril"]
+    assert load_flat(path, DataOptions(sheet="all")).schema.relations == ["mail", "calls"]
+
+
 @pytest.mark.parametrize("suffix", ["graphml", "gexf", "gml", "net", "json"])
 def test_networkx_graphs_and_their_files(suffix, tmp_path):
     graph = nx.DiGraph()
@@ -202,6 +230,7 @@ def test_matrices(tmp_path):
     frame = pd.DataFrame(matrix.toarray(), PEOPLE, PEOPLE)
     assert labelled(load_flat(matrix.tocsr())) == NUMBERED
     assert labelled(load_flat(frame)) == labelled(read(tmp_path, frame.to_csv())) == WEIGHTED
+    assert labelled(read(tmp_path, frame.astype(float).to_csv(float_format="%e"))) == WEIGHTED
     assert load_flat(matrix.tocsr()[:5]).schema.node_types == ["column", "row"]
     banner = "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.5\n"
     flat = read(tmp_path, banner, "m.mtx")

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 def plain(name: str) -> str:
     """In lower case, with only letters and digits, and without Neo4j's types and id spaces."""
-    name = re.sub(r"(?<=\w):(int|long|float|double|string|boolean|date|datetime)$", "", name)
-    name = re.sub(r"^\w*:(START_ID|END_ID|ID|TYPE|LABEL)\b.*", r"neo4j \1", name)
-    return re.sub(r"[\W_]+", "", name).lower()
+    name = re.sub(
+        r"(?<=\w):(int|long|float|double|string|boolean|date|datetime)$", "", name.lower()
+    )
+    name = re.sub(r"^\w*:(START_ID|END_ID|ID|TYPE|LABEL)\b.*", r"neo4j \1", name, flags=re.I)
+    return re.sub(r"[\W_]+", "", name)
 
 
 def id_space(name: str) -> str | None:
     """Neo4j keeps apart the ids of `:START_ID(User)` and `:END_ID(Item)`."""
-    found = re.search(r":\w*ID\((.+?)\)", name)
+    found = re.search(r":\w*ID\((.+?)\)", name, re.I)
     return found[1] if found else None
 
 
@@ -139,7 +141,7 @@ INVERTED = {
     "neglog10": r"(adj\w*)?[pq]val(ue)?(adj\w*)?|padj|fdr",
     "reciprocal": r"dist(ance)?|cost|rank",
 }
-DIRECTIONS = {"directed", "undirected", "mutual"}  # Gephi's Type, which is not a relation
+DIRECTIONS = {"directed", "undirected"}  # Gephi's Type, which is not a relation
 # In these columns of STRING, 0 means no evidence rather than no link.
 CHANNELS = (
     r"(neighborhood(onchromosome)?|(gene)?fusion|(phylogenetic)?cooccurr?ence|homology|"

@@ -52,7 +52,7 @@ def by_name(
     names, found = [plain(cell) for cell in header], flagged(table, options, expected)
     for i, name in enumerate(names):
         values = {value.lower() for value in table.first_values(i)} if name == "type" else set()
-        if values and values <= conventions.DIRECTIONS and i not in found.values():
+        if values & conventions.DIRECTIONS and i not in found.values():
             found["direction"] = i
     for role, synonyms in _synonyms(names, convention, options, expected).items():
         free = [i for n in synonyms for i, name in enumerate(names) if name == n]

@@ -67,6 +67,8 @@ def _with_ends(
     if len(spare) > 2 and len(missing) == 2 and {"weight", "relation"} & roles.keys():
         spare = named.likely_ends(table, spare) or spare
     if len(spare) == len(missing):
+        is_user = [conventions.stem((table.header or [])[i]) in conventions.KINDS[0] for i in spare]
+        spare = spare[::-1] if is_user == [False, True] else spare  # it is the user who rates
         return table, roles | dict(zip(missing, spare, strict=True))
     if len(spare) != 3 or len(missing) != 2 or "relation" in roles:
         raise named.unknown_ends(table)
@@ -131,8 +133,11 @@ def _following_the_header(rows: Rows, header: list[str], options: DataOptions) -
 
 def _with_directions(rows: Rows) -> Rows:
     """Where only some rows are undirected, those are listed again in reverse."""
-    is_directed = pc.equal(pc.utf8_lower(rows.columns.pop("direction")), "directed")
-    both_ways = np.flatnonzero(~np.asarray(is_directed.fill_null(True)))
+    words = pc.utf8_lower(rows.columns["direction"].fill_null(""))
+    is_known = pc.is_in(words, pa.array([*conventions.DIRECTIONS, "mutual", ""]))
+    rows.refuse(pc.invert(is_known), "direction", "is neither Directed nor Undirected.")
+    del rows.columns["direction"]
+    both_ways = np.flatnonzero(pc.is_in(words, pa.array(["undirected", "mutual"])))
     rows.undirected = len(both_ways) == len(rows)
     if len(both_ways) and not rows.undirected:
         other, place, count = {"head": "tail", "tail": "head"}, rows.place, len(rows)

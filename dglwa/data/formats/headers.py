@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dglwa.data.columns.conventions import KINDS, NAMES
 from dglwa.data.numbers import NUMERIC
 
+NO_EDGE = r"^(-?0*[.,]?0*([eE][+-]?0+)?|NA|[Nn]a[Nn])$"  # a cell of a matrix
+
 _MISSING = {"na", "n/a", "nan", "null", "none", "inf", "-", "?"}
 _OTHER_WORDS = """
     id ids name symbol label node vertex entity source target head tail subject object from to start
@@ -26,16 +28,23 @@ def is_matrix(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         and set(names) <= set(first[1:])
         # A row of numbers could be an edge whose ends happen to come again.
         and (not first[0] or not re.fullmatch(NUMERIC, first[-1]))
-        and all(re.fullmatch(NUMERIC, cell) for row in below[:5] for cell in row[1:] if cell)
+        and _is_grid(below)
     )
+
+
+def _is_grid(rows: Sequence[Sequence[str]]) -> bool:
+    cells = (cell for row in rows[:5] for cell in row[1:])
+    return all(re.fullmatch(NUMERIC, cell) or re.match(NO_EDGE, cell) for cell in cells)
 
 
 def looks_like_header(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """A header's cells do not come again, and are unlike the cells under them."""
     below = [row for row in below if len(row) >= len(first)]
     if not below:
-        return False
-    if is_matrix(first, below):
+        return sum(_is_column_name(cell, set()) for cell in first) >= 2
+    if is_matrix(first, below) or (
+        not first[0] and all(row[0] for row in below) and _is_grid(below)
+    ):
         return True
     named = list(first[not first[0] :])
     if named == list(map(str, range(len(named)))):  # as pandas writes columns that have no names

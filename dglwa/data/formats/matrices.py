@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dglwa.data.formats.headers import NO_EDGE
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import Rows
 from dglwa.data.table import Table
@@ -58,7 +59,7 @@ def grid_rows(table: Table, options: DataOptions) -> Rows:
         heads, tails = cells.pop(0), pa.array(table.header[1:])
     else:
         heads, tails = (pa.array(range(n)).cast(pa.string()) for n in (len(cells[0]), len(cells)))
-    is_blank = [pc.match_substring_regex(c, r"^(0*[.,]?0*|NA|[Nn]a[Nn])$") for c in cells]
+    is_blank = [pc.match_substring_regex(c, NO_EDGE) for c in cells]
     filled = [np.flatnonzero(~np.asarray(blank.fill_null(True))) for blank in is_blank]
     row, column = np.concatenate(filled), np.repeat(range(len(cells)), list(map(len, filled)))
     if not len(row):

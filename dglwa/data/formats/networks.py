@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -24,6 +25,8 @@ Record = Mapping[Any, Any]
 
 # How a drawing program shows a node or an edge, which says nothing about the graph.
 _DRAWING = r"(viz|graphics|position)\w*|[xyzrgb]|size|shape|color|width|selected|suid|networkxkey"
+# What such a program measures on the whole graph, which would give held-out edges away.
+_MEASURES = r"\w*(degree|centrality|pageranks?|modularityclass|eccentricity|clustering|triangles)"
 
 
 def networkx_rows(graph: Any, name: str, options: DataOptions, expected: Expected) -> Rows:
@@ -42,7 +45,12 @@ def networkx_rows(graph: Any, name: str, options: DataOptions, expected: Expecte
 
 
 def _kept(values: Record) -> dict[Any, Any]:
-    return {k: v for k, v in values.items() if not re.fullmatch(_DRAWING, plain(str(k)))}
+    return {k: v for k, v in values.items() if _is_kept(str(k))}
+
+
+@lru_cache(1000)
+def _is_kept(attribute: str) -> bool:
+    return not re.fullmatch(f"{_DRAWING}|{_MEASURES}", plain(attribute))
 
 
 def _from_records(
