@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dglwa.data.descriptions import described, tables_within
 from dglwa.data.encoding import encode
-from dglwa.data.node_types import state_types, with_types
+from dglwa.data.node_types import hinted_types, state_types, with_types
 from dglwa.data.numbers import read_times, read_weights
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import ENDS, Rows
@@ -95,7 +95,7 @@ def _numbered(contents: Contents, options: DataOptions) -> tuple[Schema, list[Tr
     notes = [*case_notice("entity", labels), *case_notice("relation", names)]
     tables = [rows.nodes for rows in parts if rows.nodes] + contents.nodes
     tables = [table for table in tables if table.types is not None and options.typed]
-    state_types(parts, options, use_hints=not tables)
+    state_types(parts, options, hinted_types(parts, tables))
     if tables or any(f"{end}_type" in rows.columns for rows in parts for end in ENDS):
         typed = with_types(labels, names.to_pylist(), parts, triples, tables)
         return typed.schema, typed.triples, notes + typed.notes

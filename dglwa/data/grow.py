@@ -43,7 +43,7 @@ def grow(
     options, schema = options or DataOptions(), graph.schema
     contents = read_sources(facts, options, nodes, schema.relation_names)
     parts, new = contents.parts, _NewEntities()
-    state_types(parts, options, use_hints=False)
+    state_types(parts, options, {name: name for name in schema.node_types})
     within, given = (
         [_fitting(table, graph) for table in tables]
         for tables in (tables_within(parts), contents.nodes)

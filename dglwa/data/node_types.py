@@ -1,6 +1,6 @@
 """Gives each end of each row a node type, and numbers the entities a type at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dglwa.data.columns.conventions import SYNONYMOUS_KINDS, plain
 from dglwa.data.encoding import encode
 from dglwa.data.nodes import Nodes
 from dglwa.data.options import DataOptions
@@ -20,17 +21,30 @@ from dglwa.graph.triples import Triples
 _UNKNOWN, _SEVERAL = -1, -2
 
 
-def state_types(parts: Sequence[Rows], options: DataOptions, use_hints: bool) -> None:
+def state_types(parts: Sequence[Rows], options: DataOptions, hinted: Mapping[str, str]) -> None:
     """Put what flags, or else the files' hints, say of the ends' types among their columns."""
     for rows in parts:
-        hints = rows.kinds if use_hints and rows.kinds else (None, None)
-        for end, hint in zip(ENDS, hints, strict=True):
+        for end, hint in zip(ENDS, rows.kinds or ("", ""), strict=True):
             role = f"{end}_type"
-            stated = getattr(options, role) or (None if role in rows.columns else hint)
+            stated = getattr(options, role) or (None if role in rows.columns else hinted.get(hint))
             if not options.typed:
                 rows.columns.pop(role, None)
             elif stated:
                 rows.columns[role] = rows.constant(stated)
+
+
+def hinted_types(parts: Sequence[Rows], tables: Sequence[Nodes]) -> dict[str, str]:
+    """The node type that each of the files' hints stands for. Node tables have the last word."""
+    pairs = [rows.kinds for rows in parts if rows.kinds]
+    hints = [hint for pair in pairs for hint in pair]
+    if typed := [table.types.drop_null() for table in tables if table.types is not None]:
+        listed = {plain(name): name for name in pa.concat_arrays(typed).unique().to_pylist()}
+        return {hint: listed[plain(hint)] for hint in hints if plain(hint) in listed}
+    if all(head == tail for head, tail in pairs):
+        return {}
+    # One file's proteins may be another's genes.
+    groups = [[hint for hint in hints if hint in group] for group in SYNONYMOUS_KINDS]
+    return {hint: hint for hint in hints} | {hint: same[0] for same in groups for hint in same}
 
 
 @dataclass

@@ -103,6 +103,31 @@ def test_users_and_items_that_share_an_id_stay_apart():
         dglwa.read_graph(RATINGS, nodes=pd.DataFrame({"id": ["x"], "name": ["Up"]}))
 
 
+def test_the_headers_of_several_files_agree_on_their_types(tmp_path):
+    (tmp_path / "binds.csv").write_text("drug,protein\n1,1\n")
+    (tmp_path / "causes.csv").write_text("geneId,diseaseId\n1,1\n")
+    (tmp_path / "touches.csv").write_text("gene1,gene2\n1,2\n")
+    assert {(h, t) for h, _, t in labelled(load_flat(tmp_path))} == {
+        ("drug:1", "protein:1"),
+        ("protein:1", "disease:1"),
+        ("protein:1", "protein:2"),
+        ("protein:2", "protein:1"),
+    }
+    assert load_flat(tmp_path / "touches.csv").schema.node_types == ["entity"]
+
+
+def test_neo4js_id_spaces(tmp_path):
+    (tmp_path / "actor_nodes.csv").write_text("personId:ID(Actor),name,:LABEL\n1,Ann,Person\n")
+    (tmp_path / "film_nodes.csv").write_text("filmId:ID(Film),title,year:int\n1,Up,2009\n")
+    (tmp_path / "roles.csv").write_text(":START_ID(Actor),role,:END_ID(Film),:TYPE\n1,Al,1,IN\n")
+    flat = load_flat(tmp_path)
+    assert labelled(flat) == {("Actor:1", "IN", "Film:1"): 1}
+    assert flat.schema.names.to_pylist() == ["Ann", "Up"] and flat.features.tolist() == [
+        [0],
+        [2009],
+    ]
+
+
 def test_a_relation_may_join_several_pairs_of_types():
     rows = [("a", "user", "likes", "x", "item"), ("a", "user", "likes", "b", "user")]
     rows += [("s", "shop", "sells", "x", "item")]

@@ -149,16 +149,15 @@ CHANNELS = (
     r"(automated)?textmining)(transferred)?"
 )
 
+SYNONYMOUS_KINDS = [{"gene", "protein"}, {"drug", "compound", "chemical"}, {"disease", "phenotype"}]
 # Columns named from two of these groups hold different things, even where their ids coincide.
 KINDS = [
     {"user", "customer", "member", "reviewer", "listener", "student", "patient"},
     {"item", "movie", "film", "product", "book", "song", "track", "artist", "business", "anime"},
     {"author", "actor"},
     {"paper", "article", "document"},
-    {"gene", "protein"},
-    {"drug", "compound", "chemical"},
-    {"disease", "phenotype"},
     {"pathway"},
+    *SYNONYMOUS_KINDS,
 ]
 
 
@@ -168,9 +167,11 @@ def stem(name: str) -> str:
 
 
 def kinds_of(head: str, tail: str) -> tuple[str, str] | None:
-    """The node types of two columns whose names say that they hold different things."""
+    """The node types of two columns, if their names say that they differ, or are one."""
     if (first := id_space(head)) and (second := id_space(tail)):
         return first, second
-    stems = stem(head), stem(tail)
-    groups = [next((i for i, kinds in enumerate(KINDS) if s in kinds), None) for s in stems]
-    return stems if None not in groups and groups[0] != groups[1] else None
+    first, second = stem(head), stem(tail)
+    if re.fullmatch(r"(\w+)[1a] \1[2b]", f"{first} {second}"):
+        first = second = stem(first[:-1])
+    groups = [next((g for g in KINDS if kind in g), None) for kind in (first, second)]
+    return (first, second) if all(groups) and (first == second or groups[0] != groups[1]) else None

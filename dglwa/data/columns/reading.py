@@ -111,6 +111,14 @@ def _following_the_header(rows: Rows, header: list[str], options: DataOptions) -
     rows.undirected = is_pairs and is_alike
     if is_pairs or conventions.id_space(head):
         rows.kinds = conventions.kinds_of(head, tail)
+    are_numbered = all((rows.columns[end][0].as_py() or "").isdecimal() for end in ENDS)
+    is_familiar = rows.kinds or (plain(head), plain(tail)) in conventions.ENDS
+    is_typed = options.head_type or "head_type" in rows.columns
+    if is_pairs and are_numbered and not (is_familiar or is_typed):
+        rows.notices.append(
+            f"The same id under {head!r} and {tail!r} is taken as one entity. If they are numbered "
+            "apart, name their types with --head-type and --tail-type."
+        )
     if "direction" in rows.columns:
         rows = _with_directions(rows)
     if "negated" in rows.columns and plain(header[rows.roles["negated"]]) == "qualifier":
