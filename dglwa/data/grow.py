@@ -59,7 +59,7 @@ def grow(
     notes = (
         *reading_notes(contents),
         *larger.notes,
-        f"Added {len(added):,} triples and {len(new):,} entities.",
+        f"New triples: {len(added):,}. New entities: {len(new):,}.",
     )
     return Grown(
         replace(larger, notes=graph.notes + notes), ids[: schema.num_entities], added, notes

@@ -48,6 +48,8 @@ def _signed_weights(rows: Rows, decimal: str | None) -> np.ndarray:
 
 
 def _unsigned(rows: Rows, weights: np.ndarray, options: DataOptions) -> np.ndarray:
+    if not np.signbit(weights).any():
+        return weights
     is_negative, meaning = weights < 0, options.negative_weights
     if is_negative.any():
         if meaning is None:
