@@ -35,7 +35,7 @@ test-dgl22: test-dgl21
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/dgl22 --platform win_amd64 dgl==2.2.1
 	cp .venv/dgl21/dgl/libdgl.so .venv/dgl22/dgl/
 	PYTHONPATH=.venv/dgl22 $(BIN)/python -c "import dglwa, dgl; assert dgl.__version__ == '2.2.1'"
-	PYTHONPATH=.venv/dgl22 $(BIN)/pytest --quiet $(DGL_TESTS)
+	PYTHONPATH=.venv/dgl22 $(BIN)/pytest --quiet tests/graph tests/sampling
 
 # torch-scatter has no wheels, and builds against the torch that is installed.
 test-scatter: .venv/installed

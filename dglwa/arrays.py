@@ -19,6 +19,14 @@ def inside(prefix: str, values: Mapping[str, T]) -> dict[str, T]:
     return {name[len(start) :]: value for name, value in values.items() if name.startswith(start)}
 
 
+def encode_names(names: list[str]) -> np.ndarray:
+    return np.frombuffer("\n".join(names).encode(), np.uint8)
+
+
+def decode_names(encoded: np.ndarray) -> list[str]:
+    return encoded.tobytes().decode().split("\n")
+
+
 def checksum(arrays: Arrays, text: str = "") -> int:
     crc = zlib.crc32(text.encode())
     for name, array in sorted(arrays.items()):

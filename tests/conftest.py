@@ -8,6 +8,14 @@ import dglwa
 from dglwa.cli.main import run
 
 
+@pytest.fixture(scope="session", autouse=True)
+def short_path_training():
+    """Most tests need a path network only to be there. The others set `paths.queries`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("dglwa.config.defaults._PATH_QUERIES", [(1, 640)])
+        yield
+
+
 @pytest.fixture(scope="session")
 def data_root():
     if not os.environ.get("DGLWA_DATA"):
@@ -24,7 +32,7 @@ def family(tmp_path_factory):
 def run_folder(family, tmp_path_factory):
     """A whole run, with rules, probabilities and weights. Tests must not change it."""
     out = tmp_path_factory.mktemp("runs") / "family"
-    dglwa.fit(family, out, dim=QUICK["dim"], epochs=20)
+    dglwa.fit(family, out, dim=QUICK["dim"], epochs=20, paths={"queries": 4000})
     return out
 
 

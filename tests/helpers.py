@@ -12,7 +12,7 @@ from dglwa.graph.schema import Schema
 from dglwa.graph.triples import FlatGraph, Triples
 
 # One dimension throughout, so that few kernels need compiling.
-QUICK = {"dim": 10, "blend": False, "calibrate": False, "estimate_weights": False}
+QUICK = {"dim": 10, "blend": False, "calibrate": False, "estimate_weights": False, "refit": False}
 TESTS = Path(__file__).parent
 ODD = [
     "NA",

@@ -5,7 +5,13 @@ import dgl
 import numpy as np
 import torch
 
-MODEL_ALONE = {"dim": 10, "blend": False, "calibrate": False, "estimate_weights": False}
+MODEL_ALONE = {
+    "dim": 10,
+    "blend": False,
+    "calibrate": False,
+    "estimate_weights": False,
+    "refit": False,
+}
 MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 
 
@@ -28,13 +34,19 @@ def random_shop(seed=0):
     )
 
 
-def grouped(count=4000, entities=400, relations=3, seed=0):
-    """Heads, relations and tails. Each relation leads from a group of ten to one other."""
+def grouped(count=4000, entities=400, relations=3, seed=0, size=10):
+    """Heads, relations and tails. Each relation leads from a group to one other."""
     rng = np.random.default_rng(seed)
-    leads_to = np.stack([rng.permutation(entities // 10) for _ in range(relations)])
-    drawn = rng.choice(entities * relations * 10, count, replace=False)
-    head, relation, place = np.unravel_index(drawn, (entities, relations, 10))
-    return head, relation, 10 * leads_to[relation, head // 10] + place
+    leads_to = np.stack([rng.permutation(entities // size) for _ in range(relations)])
+    drawn = rng.choice(entities * relations * size, count, replace=False)
+    head, relation, place = np.unravel_index(drawn, (entities, relations, size))
+    return head, relation, size * leads_to[relation, head // size] + place
+
+
+def grouped_rows(*args, **settings):
+    return [
+        (f"e{h}", f"r{r}", f"e{t}") for h, r, t in zip(*grouped(*args, **settings), strict=True)
+    ]
 
 
 def as_rows(head, relation, tail, weight):

@@ -8,4 +8,4 @@ penalty_weight: 0.028
 epochs: 10
 decay_epochs: 10
 validate_every: 5
-rerank: true
+learning_rate: 0.08

@@ -9,4 +9,3 @@ learning_rate: 0.15
 epochs: 12
 decay_epochs: 12
 validate_every: 4
-rerank: true

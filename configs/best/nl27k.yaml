@@ -10,4 +10,4 @@ penalty_weight: 0.005
 epochs: 15
 decay_epochs: 15
 validate_every: 5
-rerank: true
+learning_rate: 0.08

@@ -9,4 +9,4 @@ penalty_weight: 0.001
 epochs: 18
 decay_epochs: 18
 validate_every: 6
-rerank: true
+learning_rate: 0.08

@@ -6,4 +6,3 @@ learning_rate: 0.3
 epochs: 18
 decay_epochs: 18
 validate_every: 6
-rerank: true

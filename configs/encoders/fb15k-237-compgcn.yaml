@@ -17,3 +17,4 @@ epochs: 48
 decay_epochs: 48
 validate_every: 3
 patience: 0
+blend: false

@@ -16,3 +16,4 @@ batch_size: 8192
 epochs: 6
 decay_epochs: 6
 validate_every: 3
+blend: false

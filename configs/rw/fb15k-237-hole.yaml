@@ -20,3 +20,4 @@ negatives: 8
 weighting: rw
 rules:
   measure: freq
+blend: false

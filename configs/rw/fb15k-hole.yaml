@@ -15,3 +15,4 @@ sampler: uniform
 weighting: rw
 rules:
   measure: pca
+blend: false

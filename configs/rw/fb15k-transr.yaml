@@ -14,3 +14,4 @@ sampler: uniform
 weighting: rw
 rules:
   measure: pca
+blend: false

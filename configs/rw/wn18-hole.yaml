@@ -21,3 +21,4 @@ negatives: 128
 weighting: rw
 rules:
   measure: pca
+blend: false

@@ -14,3 +14,4 @@ sampler: bernoulli
 weighting: rw
 rules:
   measure: pca
+blend: false

@@ -21,3 +21,4 @@ weighting: waext
 activation: static
 negative_weight: 0.5
 base: 1.5
+blend: false

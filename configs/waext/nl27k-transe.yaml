@@ -15,3 +15,4 @@ weighting: waext
 activation: dynamic
 negative_weight: 0.5
 base: 0
+blend: false

@@ -15,3 +15,4 @@ weighting: waext
 activation: static
 negative_weight: 1
 base: 1.5
+blend: false

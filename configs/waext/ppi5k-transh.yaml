@@ -21,3 +21,4 @@ weighting: waext
 activation: dynamic
 negative_weight: 0.5
 base: 0.5
+blend: false

@@ -1,4 +1,4 @@
-"""Sorted lists of entities, one for each query, and look-ups in them."""
+"""Lists of entities, one for each query, and look-ups in them."""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +8,10 @@ from dglwa._kernels.jit import inline, kernel
 
 
 class Lists(NamedTuple):
-    """For query i, the sorted entities `ids[start[i]:stop[i]]`, and perhaps a value for each."""
+    """For query i, the entities `ids[start[i]:stop[i]]`, and perhaps a value for each.
+
+    They are sorted by id, as the look-ups need, unless their maker says otherwise.
+    """
 
     ids: np.ndarray
     start: np.ndarray
@@ -24,12 +27,56 @@ class Lists(NamedTuple):
         stop = np.cumsum(sizes, dtype=np.int64)
         return cls(ids.astype(np.int32, copy=False), stop - sizes, stop, *values)
 
+    @classmethod
+    def of(cls, owner: np.ndarray, ids: np.ndarray, values: np.ndarray, queries: int) -> "Lists":
+        """From elements in any order. An entity that a query has twice keeps its last value."""
+        keys = owner.astype(np.int64) << 32 | ids
+        order = np.argsort(keys, kind="stable")
+        order = order[np.diff(keys[order], append=-1) != 0]
+        sizes = np.bincount(owner[order], minlength=queries)
+        return cls.packed(ids[order], sizes, values[order].astype(np.float32, copy=False))
+
+    @classmethod
+    def join(cls, parts: "list[Lists]") -> "Lists":
+        """The queries of each part in turn."""
+        if len(parts) < 2:
+            return parts[0] if parts else cls.empty(0)
+        ids, start, stop, values = map(np.concatenate, zip(*parts, strict=True))
+        before = np.cumsum([0] + [len(part.ids) for part in parts[:-1]])
+        shift = before.repeat([len(part.start) for part in parts])
+        return cls(ids, start + shift, stop + shift, values)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.stop - self.start
+
+    def firsts(self) -> np.ndarray:
+        """Each list's first value, or 0."""
+        return np.append(self.values, np.float32(0))[np.where(self.sizes, self.start, -1)]
+
+    def compact(self) -> "Lists":
+        """With the lists end to end in their order, and no other elements."""
+        _, at = self.expand()
+        return Lists.packed(self.ids[at], self.sizes, self.values[at])
+
+    def at_least(self, other: "Lists") -> "Lists":
+        """With each positive value of `other` that is above its own. Any order may be lost."""
+        if not other.values.any():
+            return self
+        (owner, at), (other_owner, other_at) = self.expand(), other.expand()
+        ids, values = np.append(self.ids[at], other.ids[other_at]), self.values[at]
+        values = np.append(values, other.values[other_at])
+        order = np.argsort(values)[np.sort(values) > 0]
+        return Lists.of(
+            np.append(owner, other_owner)[order], ids[order], values[order], len(self.start)
+        )
+
     def take(self, queries: Any) -> "Lists":
         return self._replace(start=self.start[queries], stop=self.stop[queries])
 
     def expand(self) -> tuple[np.ndarray, np.ndarray]:
         """For all the lists, end to end: each element's query, and its position in `ids`."""
-        sizes = self.stop - self.start
+        sizes = self.sizes
         owner = np.repeat(np.arange(len(sizes)), sizes)
         return owner, np.arange(len(owner)) + np.repeat(self.stop - np.cumsum(sizes), sizes)
 
@@ -50,6 +97,10 @@ class Lists(NamedTuple):
         if len(self.values):
             _look_up(self, queries.astype(np.int64), ids.astype(np.int32), out)
         return out
+
+    def holds(self, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """Whether entity `ids[i]` is in the list of `queries[i]`."""
+        return self._replace(values=np.ones(len(self.ids), np.float32)).value_of(queries, ids) > 0
 
 
 def locate(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:

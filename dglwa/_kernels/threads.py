@@ -2,8 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -31,12 +33,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=pool.cache_clear)
 
 
+def _is_worker() -> bool:
+    """A thread of the pool must not wait for the pool."""
+    return threading.current_thread().name.startswith("dglwa")
+
+
 def spread(work: Callable[..., T], *args: Any, most: int | None = None) -> list[T]:
     """Call `work(*args, part, parts)` once on each thread, this one included.
 
     `most` limits the parts, since waking a thread costs more than a small job does.
     """
-    parts = min(thread_count(), most or thread_count())
+    parts = 1 if _is_worker() else min(thread_count(), most or thread_count())
     others = [pool().submit(work, *args, part, parts) for part in range(1, parts)]
     try:
         first = work(*args, 0, parts)
@@ -45,8 +52,36 @@ def spread(work: Callable[..., T], *args: Any, most: int | None = None) -> list[
     return [first, *rest]
 
 
+def ahead(work: Callable[[S], T], jobs: Iterable[S], most: int = 4) -> Iterator[T]:
+    """Yield `work(job)` for each job, in order, while other threads do the next few."""
+    if thread_count() == 1:
+        yield from map(work, jobs)
+        return
+    with ThreadPoolExecutor(min(most, thread_count() - 1)) as others:
+        coming: deque[Future[T]] = deque()
+        for job in jobs:
+            coming.append(others.submit(work, job))
+            if len(coming) > most:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For many small torch operations, whose idle helpers would spin on the cores that we need."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def share_out(
-    work: Callable[[S, Any], T], jobs: Sequence[S], scratch: Callable[[], Any]
+    work: Callable[[S, Any], T], jobs: Sequence[S], scratch: Callable[[], Any] = list
 ) -> Iterator[T]:
     """Yield `work(job, that thread's scratch)` for each job, in order, as threads come free."""
     own = threading.local()
@@ -56,4 +91,5 @@ def share_out(
             own.scratch = scratch()
         return work(job, own.scratch)
 
-    return pool().map(run, jobs) if thread_count() > 1 else map(run, jobs)
+    is_shared = thread_count() > 1 and len(jobs) > 1 and not _is_worker()
+    return pool().map(run, jobs) if is_shared else map(run, jobs)

@@ -16,7 +16,7 @@ from dglwa.errors import InputError
 from dglwa.files import check_output, run_files
 from dglwa.progress import counted, log
 
-_READ = ("queries", "triples", "candidates", "config", "plugin")
+_READ = ("queries", "triples", "candidates", "add", "config", "plugin")
 
 
 def _given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -96,6 +96,8 @@ def evaluate(args: Namespace) -> None:
             args.task,
             args.negatives,
             args.valid_negatives,
+            args.on,
+            args.triples,
             **options | _candidates(args),
         ),
         show.metrics,
@@ -112,9 +114,13 @@ def predict(args: Namespace) -> None:
         check_output(args.out, [*_inputs(args), *run_files(args.run)])
     one_query = not (args.queries or args.triples)
     run, data = dglwa.load(args.run, args.device or "auto"), data_settings(args)
-    options = _given(args, ("top", "share")) | _candidates(args)
+    nodes = data.pop("nodes", None)
+    if args.add or nodes:
+        run = run.adding(args.add, **data | ({"nodes": nodes} if nodes else {}))
+    options = _given(args, ("top", "share", "missing")) | _candidates(args)
     options |= {
         "include_known": args.include_known,
+        "unlinked": args.unlinked,
         "rules": not args.no_rules,
         "weights": not args.no_weights,
     }
@@ -127,14 +133,14 @@ def predict(args: Namespace) -> None:
             else run.score_many(args.triples, data, **options)
         )
     emit(tables, args.out, "json" if args.json else "text" if one_query else "tsv")
-    _state_share(run, args.share)
+    _state_assumption(run, args.share or args.missing)
 
 
-def _state_share(run: "dglwa.Run", share: Any = None) -> None:
-    if run.pipeline.calibrator:
+def _state_assumption(run: "dglwa.Run", given: Any = None) -> None:
+    if (calibrator := run.served.calibrator) and not (given or run.config.evaluation.share):
+        missing = f"{run.served.lack.times * calibrator.facts:,.0f}"
         log.info(
-            "Probabilities assume that a share of %s of the candidates is true.",
-            share or run.config.evaluation.share,
+            "Probabilities assume that the graph lacks %s facts. --missing changes that.", missing
         )
 
 
@@ -142,7 +148,14 @@ def explain(args: Namespace) -> None:
     run = dglwa.load(args.run)
     found = run.explain(args.head, args.relation, args.tail, args.examples)
     _print(args, found, lambda values: show.explanation(values, args.top))
-    _state_share(run)
+    _state_assumption(run)
+
+
+def similar(args: Namespace) -> None:
+    from dglwa.cli.tables import emit
+
+    table = dglwa.load(args.run, "cpu").similar_table(args.entity, args.top)
+    emit(iter([table]), None, "json" if args.json else "text")
 
 
 def _rule_settings(args: Namespace) -> list[dict[str, Any]]:

@@ -4,10 +4,12 @@ import argparse
 from typing import Any, NoReturn
 
 import dglwa
-from dglwa.cli.data_flags import DATA_FLAGS, add_data_arguments, add_flags
+from dglwa.cli.data_flags import DATA_FLAGS, add_data_arguments, add_flags, add_nodes_flag
 
 TRAIN_FLAGS = {
-    "model": "complex (default), distmult, hole, rotate, transe, transh or transr",
+    "effort": "quick, default or best: how much work to spend",
+    "model": "complex (default), distmult, hole, rotate, transe, transh, transr or paths",
+    "text": "a sentence encoder for names and texts, like sentence-transformers/all-MiniLM-L6-v2",
     "encoder": "rgcn, compgcn or attention",
     "weighting": "sample (default), waext, rw, focuse or none",
     "loss": "softmax, margin, softplus, adversarial, logistic or rectified",
@@ -87,7 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", "Evaluate a run on one task.", "RUN")
     evaluate.add_argument("--split", default="test", help="test (default), valid or train")
     evaluate.add_argument(
-        "--task", default="lp", help="lp (default), tc, weight, ndcg or calibration"
+        "--task", default="lp", help="lp (default), tc, weight, ndcg, relation or calibration"
     )
     lists = {
         "candidates": "a file of labels, one a line: use only these",
@@ -97,6 +99,8 @@ def build_parser() -> argparse.ArgumentParser:
         evaluate,
         lists
         | {
+            "triples": "a file of your own test triples",
+            "on": "a folder of train and test files, whose entities may all be new",
             "negatives": "for tc: a file of false triples",
             "valid_negatives": "and one to choose thresholds on",
         },
@@ -111,7 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
         {
             "head": "find tails for this label",
             "relation": "alone: the best triples of this relation",
-            "tail": "find heads for this label",
+            "tail": "find heads for this label; with --head and no --relation, find their relation",
         },
     )
     add_flags(
@@ -126,7 +130,9 @@ def build_parser() -> argparse.ArgumentParser:
         lists
         | {
             "top": "how many answers (10)",
-            "share": "the share of true triples that probabilities assume (0.01)",
+            "missing": "how many facts the graph lacks, which probabilities assume",
+            "share": "the same, as the share of all candidate triples that is true",
+            "add": "a file of further facts and entities to answer with",
         },
     )
     add_flags(predict, {"out": "write to a .tsv, .csv, .json or .parquet file"})
@@ -134,14 +140,16 @@ def build_parser() -> argparse.ArgumentParser:
         predict,
         json="print JSON",
         include_known="offer known triples too",
-        no_rules="use the embedding alone",
+        unlinked="offer only entities that have no link to the anchor yet",
+        no_rules="use the model alone",
         no_weights="skip the predicted weights",
     )
+    add_nodes_flag(predict)
     add_flags(predict.add_argument_group("reading --queries and --triples"), DATA_FLAGS)
 
     explain = command(
         "explain",
-        "Show the rules and training triples that support a triple.",
+        "Show the paths, rules and sources behind a triple.",
         "RUN",
         settings=False,
     )
@@ -150,6 +158,11 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--top", type=int, default=5, help="how many rules to print (5)")
     explain.add_argument("--examples", type=int, default=3, help="how many groundings of each (3)")
     _switches(explain, json="print every rule as JSON")
+
+    similar = command("similar", "List the entities that are most like one.", "RUN", settings=False)
+    similar.add_argument("entity", metavar="ENTITY", help="a label or a name")
+    similar.add_argument("--top", type=int, default=10, help="how many (10)")
+    _switches(similar, json="print JSON")
 
     rules = command("rules", "Mine Horn rules, in AMIE's columns and notation.", "DATA")
     _switches(rules, frequency="add a column with each rule's frequency")

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from dglwa.progress import counted
-from dglwa.reporting.headlines import RANK_COLUMNS, number, other_metrics, ranking_rows
+from dglwa.reporting.headlines import (
+    CLEAN_COLUMN,
+    RANK_COLUMNS,
+    number,
+    other_metrics,
+    ranking_rows,
+    verdict,
+)
 
 
 def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> str:
@@ -26,18 +33,20 @@ def metrics(splits: dict[str, Any]) -> str:
         if rows := ranking_rows(found):
             lines.append(
                 aligned(
-                    [[split, *RANK_COLUMNS.values()], *([name, *row] for name, row in rows.items())]
+                    [
+                        [split, *RANK_COLUMNS.values(), CLEAN_COLUMN],
+                        *([name, *row] for name, row in rows.items()),
+                    ]
                 )
             )
-            lines.append(
-                "\nMRR is the mean of 1 / rank, so 1 is perfect. For new facts, read the clean "
-                "rows."
-            )
+            lines.append("\nMRR is the mean of 1 / rank, so 1 is perfect.")
             lines.append(
                 f"Clean: the {found['clean']['triples']:,} of {found['triples']:,} triples that "
                 "train holds neither directly nor reversed."
             )
         lines += [f"{title}: {line}" for title, line in other_metrics(found).items()]
+        if sentence := verdict(found):
+            lines += ["", sentence]
     return "\n".join(lines) or "There were no held-out triples to evaluate."
 
 
@@ -71,7 +80,8 @@ def summary(found: dict[str, Any]) -> str:
 
 
 def _triple(row: dict[str, Any]) -> str:
-    return f"({row['head']}, {row['relation']}, {row['tail']})"
+    head, tail = (row.get(f"{end}_name", row[end]) for end in ("head", "tail"))
+    return f"({head}, {row['relation']}, {tail})"
 
 
 def _facts(triples: list[dict[str, Any]]) -> str:
@@ -88,9 +98,21 @@ def explanation(found: dict[str, Any], top: int) -> str:
         f"{_triple(found)}: {figures}",
         f"Known, in {' and '.join(found['known_in'])}." if found["known_in"] else "A new triple.",
     ]
+    if shares := [row for row in found["sources"] if row["share"] >= 0.005]:
+        lines += [
+            "",
+            "Each source's share of what lifts it above its rivals, and its own rank for it:",
+        ]
+        rows = [
+            [f"  {x['source']}".replace("_", " "), f"{x['share']:.0%}", str(x["rank"] or "-")]
+            for x in shares
+        ]
+        lines.append(aligned(rows))
+    if found.get("paths"):
+        lines += ["", "The strongest paths, with what each adds to the path network's logit:"]
+        lines += [f"  {path['effect']:.3g} by {_facts(path['triples'])}" for path in found["paths"]]
     if not found["rules"]:
-        alone = "" if "paths" in found else ", so the score is the embedding's alone"
-        lines.append(f"No rule infers it from the training triples{alone}.")
+        lines += ["", "No rule infers it from the known facts."]
     for rule in found["rules"][:top]:
         lines += [
             "",
@@ -103,7 +125,4 @@ def explanation(found: dict[str, Any], top: int) -> str:
             lines.append(f"  and {more:,} more like these")
     if len(found["rules"]) > top:
         lines.append(f"\nRaise --top to see {counted(len(found['rules']) - top, 'more rule')}.")
-    if found.get("paths"):
-        lines += ["", "The strongest paths, with what each adds to the path network's logit:"]
-        lines += [f"  {path['effect']:.3g} by {_facts(path['triples'])}" for path in found["paths"]]
     return "\n".join(lines)

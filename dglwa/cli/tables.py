@@ -68,7 +68,10 @@ def _write(file: TextIO, names: list[str], pieces: Iterator[pa.Table], form: str
             for p in pieces
             for row in p.to_pylist()
         ]
-        print(aligned([names, *rows], texts=3), file=file)
+        texts = sum(
+            name.startswith(("head", "relation", "tail", "entity", "name")) for name in names
+        )
+        print(aligned([names, *rows], texts), file=file)
     else:
         separator = "," if form == "csv" else "\t"
         file.write((separator.join(names) + "\n") * bool(names))

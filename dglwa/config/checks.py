@@ -7,7 +7,8 @@ from dglwa.config.settings import Config
 from dglwa.errors import InputError
 from dglwa.nn.losses.base import LOSSES
 from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS
-from dglwa.prediction.blend import SOURCES
+from dglwa.prediction.options import ALL_SOURCES, QUICK_SOURCES
+from dglwa.prediction.pipeline import SOURCES
 from dglwa.training.group import Group
 
 
@@ -45,8 +46,12 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         yield "popular needs the softmax loss over shared negatives."
     for name in config.sources:
         SOURCES[name]  # an unknown name must not wait for the end of training
-    if changed("sources") and not config.blend:
+    if not config.has_embedding and (config.encoder or config.warm_start or group.size > 1):
+        yield "model = paths has no entity vectors, so it takes no encoder, warm start or ranks."
+    if config.sources not in (ALL_SOURCES, QUICK_SOURCES) and not (config.blend or config.rerank):
         yield "sources has no effect with blend = false."
+    if config.text and not ((config.blend or config.rerank) and "text" in config.sources):
+        yield "text needs blend = true, with text among the sources."
     if changed("penalty_weight") and config.penalty == "none":
         yield "penalty_weight needs a penalty, such as penalty = n3."
     if not config.encoder and any(
@@ -55,7 +60,10 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         yield "fanout, layers, encoder_options and encoder_rate need an encoder."
     if config.encoder and group.size > 1:
         yield "An encoder needs the whole entity table, so it cannot train on several ranks."
-    if config.relation_constraint == "normal" or config.relation_penalty == "orthogonal":
+    is_for_transh = (
+        config.relation_constraint == "normal" or config.relation_penalty == "orthogonal"
+    )
+    if is_for_transh and config.has_embedding:
         scorer = sample_scorer(config)
         if scorer.relation_feats() != 2 * scorer.in_feats:
             yield "relation_constraint = normal and relation_penalty = orthogonal are for TransH."

@@ -1,6 +1,7 @@
 """Fills in the settings that the user left out, to suit the scorer, the loss and the graph."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,16 @@ from dglwa.nn.losses.base import LOSSES, Loss
 from dglwa.nn.scorers.base import SCORERS, Scorer
 from dglwa.nn.scorers.comparators import L1, L2, Dot, Modulus, SquaredL2
 from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS
+from dglwa.prediction.options import QUICK_SOURCES
 from dglwa.registry import is_built_in
+from dglwa.sampling.subgraphs import is_dense
+from dglwa.settings import merge
 
 _SMALL = 30_000  # triples
 _OWN_NEGATIVES = 32
-_TRIPLES_SEEN = 2_100_000  # by a run with many negatives, within the limits on epochs
+_PATH_QUERIES = ((12, 9000), (1.5, 25_000), (0.7, 64_000))  # for each triple, and at most
+# By a run with many negatives, within the limits on epochs.
+_TRIPLES_SEEN = {"quick": 800_000, "default": 2_100_000, "best": 3_000_000}
 
 
 def sample_scorer(config: Config) -> Scorer:
@@ -29,6 +35,11 @@ def sample_scorer(config: Config) -> Scorer:
 def with_defaults(asked: Config, graph: FlatGraph, weights: np.ndarray) -> Config:
     """`weights` are those of the training triples, scaled."""
     chooser = _Chooser(asked, graph, weights)
+    chooser.effort()
+    if not asked.has_embedding:
+        chooser.paths_alone()
+        chooser.weighting()
+        return chooser.config
     chooser.objective()
     chooser.weighting()
     chooser.negatives()
@@ -46,12 +57,18 @@ class _Chooser:
 
     def __init__(self, asked: Config, graph: FlatGraph, weights: np.ndarray) -> None:
         self.config, self.graph, self.size = asked, graph, len(graph.train)
-        self.scorer = sample_scorer(asked)
-        self.is_dot = isinstance(self.scorer.comparator, Dot)
         self.weights = weights
 
+    @cached_property
+    def scorer(self) -> Scorer:
+        return sample_scorer(self.config)
+
+    @property
+    def is_dot(self) -> bool:
+        return isinstance(self.scorer.comparator, Dot)
+
     def default(self, **choices: Any) -> None:
-        self.config = Config.parse(choices | self.config.model_dump(exclude_unset=True))
+        self.config = Config.parse(merge(choices, self.config.model_dump(exclude_unset=True)))
 
     @property
     def loss(self) -> type[Loss]:
@@ -65,6 +82,28 @@ class _Chooser:
         is_few = negatives != "all" and negatives < _OWN_NEGATIVES
         as_papers = is_few or config.pairing == "all" or config.sigmoid
         return config.loss in ("softmax", "adversarial") or not as_papers
+
+    def effort(self) -> None:
+        """The path network's budget grows with the graph, as the embedding's does."""
+        config, size = self.config, self.size
+        queries = max(min(share * size, most) for share, most in _PATH_QUERIES)
+        paths = {"layers": 4} if is_dense(self.graph) else {}
+        if not paths and size > _SMALL:
+            paths = {"nodes": 500, "common": 30}
+        if config.effort == "quick":
+            self.default(sources=QUICK_SOURCES)
+            queries /= 4
+        elif config.effort == "best":
+            self.default(dim=256)
+            queries = min(6 * size, 200_000)
+            paths |= {"nodes": 900, "common": 100, "edges": 16_000}
+        if not config.has_embedding and "epochs" in config.model_fields_set:
+            queries = 2 * size * config.epochs
+        self.default(paths=paths | {"queries": math.ceil(queries)})
+
+    def paths_alone(self) -> None:
+        epochs = math.ceil(self.config.paths.queries / (2 * self.size))
+        self.default(blend=False, learning_rate=5e-3, optimizer="adam", epochs=epochs)
 
     def objective(self) -> None:
         stated = Config.parse(self.scorer.defaults | self.config.model_dump(exclude_unset=True))
@@ -103,7 +142,7 @@ class _Chooser:
         if self.config.shared:
             # On a small graph, filtering leaves the held-out answers as the only hard negatives.
             self.default(
-                negatives=512,
+                negatives=1024 if self.config.effort == "best" else 512,
                 filtered=self.size > _SMALL,
                 popular=0.25 * (self.config.loss == "softmax"),
             )
@@ -137,11 +176,22 @@ class _Chooser:
                 relation_penalty_weight=self.config.penalty_weight if has_penalty else 0.01
             )
 
+    @cached_property
+    def unechoed(self) -> float:
+        """The share of triples whose pair is not linked the other way too. Those overfit sooner."""
+        return float(1 - leaks(self.graph, self.graph.train.sample(5000, 0))[1].mean())
+
+    @property
+    def is_large_softmax(self) -> bool:
+        """Its few epochs can take longer steps, under a stronger penalty."""
+        is_plain = self.is_dot and self.config.loss == "softmax" and not self.config.encoder
+        return is_plain and self.size > _SMALL
+
     def n3_strength(self) -> float:
         """Small graphs need more, and so do those whose triples do not echo each other."""
-        echoed = leaks(self.graph, self.graph.train.sample(5000, 0))[1].mean()
         for_size = np.clip(0.03 * (10_000 / self.size) ** 0.55, 0.0068, 0.03)
-        return max(for_size, 0.025 - 0.02 * echoed)
+        slope = 0.06 if self.is_large_softmax else 0.02
+        return max(for_size, min(0.005 + slope * self.unechoed, 0.05))
 
     @property
     def examples(self) -> int:
@@ -159,7 +209,7 @@ class _Chooser:
         self.default(optimizer="adagrad" if self.many and smooth and not encoder else "adam")
         is_steep = self.many and self.config.loss != "softplus"
         rates = {
-            "adagrad": 0.08,
+            "adagrad": round(0.08 + 0.1 * self.unechoed, 2) if self.is_large_softmax else 0.08,
             "adam": 0.01 if encoder else 0.002 if is_steep else 0.005,
             "rmsprop": 0.003 if encoder else 0.001,
             "sgd": 0.5 if encoder else 0.01 * self.config.batch_size,
@@ -177,6 +227,10 @@ class _Chooser:
                 np.clip(math.ceil(6 * validation / epoch), 1, 5 if self.many else 25)
             )
         )
-        rounds = _TRIPLES_SEEN / self.size
-        epochs = int(np.clip(rounds, 5, 100) if self.many else np.clip(20 * rounds, 20, 500))
+        rounds = _TRIPLES_SEEN[config.effort] / self.size
+        fewest = 3 if config.effort == "quick" else 5
+        epochs = int(np.clip(rounds, fewest, 100) if self.many else np.clip(20 * rounds, 20, 500))
+        if config.effort == "quick":
+            epochs = min(epochs, 20 if self.many else 200)
+            self.default(patience=2)
         self.default(epochs=epochs, decay_epochs=epochs * (self.many and self.size > _SMALL))

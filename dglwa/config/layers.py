@@ -11,7 +11,7 @@ from dglwa.nn.encoders.base import ENCODERS
 from dglwa.nn.losses.base import LOSSES
 from dglwa.nn.scorers.base import SCORERS
 from dglwa.nn.weighting.base import WEIGHTINGS
-from dglwa.prediction.blend import SOURCES
+from dglwa.prediction.pipeline import SOURCES
 from dglwa.registry import Registry
 from dglwa.settings import merge, read_yaml
 

@@ -69,6 +69,8 @@ def check_memory(
 ) -> Config:
     """The settings to train with: `auto` becomes `cpu` if the run fits only there."""
     device = resolve_device(config.device)
+    if not config.has_embedding:
+        return config
     sizes = (entities, relations, triples, group)
     refusal = _refusal(config, device, *sizes)
     if refusal is None:

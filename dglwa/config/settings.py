@@ -8,6 +8,7 @@ from pydantic import Field
 
 from dglwa.data.options import DataOptions
 from dglwa.evaluation.options import EvaluationOptions
+from dglwa.prediction.options import PipelineOptions
 from dglwa.rules.options import RuleOptions
 from dglwa.settings import dotted, setting
 from dglwa.training.options import TrainingOptions
@@ -23,10 +24,11 @@ MAY_CHANGE = (
     "rerank",
     "calibrate",
     "estimate_weights",
+    "refit",
 )
 
 
-class Config(TrainingOptions):
+class Config(PipelineOptions, TrainingOptions):
     """The validated settings of a run, as `run.config` holds them and `fit` takes them.
 
     Parameters
@@ -47,18 +49,19 @@ class Config(TrainingOptions):
     warm_start: str | None = setting(
         None, "A run whose vectors start off the labels that it shares with this graph."
     )
-    blend: bool = setting(True, "After training, blend the `sources` with the embedding.")
-    sources: list[str] = setting(["rules"], "The sources of evidence, in the order of fitting.")
-    rerank: bool = setting(False, "After training, fit trees that reorder the best candidates.")
-    calibrate: bool = setting(True, "After training, fit probabilities and judge classification.")
-    estimate_weights: bool = setting(True, "After training, fit the weight regressor.")
     data: DataOptions = Field(default_factory=DataOptions)
     rules: RuleOptions = Field(default_factory=RuleOptions)
     evaluation: EvaluationOptions = Field(default_factory=EvaluationOptions)
 
     def fixed(self) -> dict[str, Any]:
         """The settings that a run keeps for good, by dotted name, as JSON holds them."""
-        return dotted(json.loads(self.model_dump_json(exclude=set(MAY_CHANGE))))
+        settings = dotted(json.loads(self.model_dump_json(exclude=set(MAY_CHANGE))))
+        del settings["evaluation.share"]  # nothing is fitted to it
+        return settings
+
+    @property
+    def has_embedding(self) -> bool:
+        return self.model != "paths"
 
     def to_yaml(self) -> str:
         return yaml.dump(

@@ -13,9 +13,8 @@ from dglwa.data.descriptions import described, entities_of, tables_within
 from dglwa.data.encoding import encode
 from dglwa.data.node_types import state_types
 from dglwa.data.nodes import Nodes
-from dglwa.data.numbers import read_weights
 from dglwa.data.options import DataOptions
-from dglwa.data.queries import relations_of
+from dglwa.data.queries import relations_of, weights_beside
 from dglwa.data.rows import ENDS, Rows
 from dglwa.data.sources import read_sources
 from dglwa.errors import InputError, unknown
@@ -81,16 +80,13 @@ def _triples(
         if is_named or schema.num_relations == 1:
             name = rows.stem if rows.stem and is_named else schema.relations[0]
             rows.columns["relation"] = rows.constant(name)
-    weight = read_weights(rows, options)
     for end in ENDS if len(schema.node_types) > 1 else ():
         if f"{end}_type" not in rows.columns:
             rows.columns[f"{end}_type"] = _listed_types(rows.columns[end], tables)
     relation = relations_of(schema, rows)
     head = _entities(schema, rows, "head", schema.inverse(relation), new)
     tail = _entities(schema, rows, "tail", relation, new)
-    if "weight" not in rows.columns:  # 1 would be very weak among scores in the hundreds
-        weight = _usual_weights(graph, relation) * (1 if weight is None else weight)
-    return Triples.of(head, relation, tail, weight)
+    return Triples.of(head, relation, tail, weights_beside(graph, rows, options, relation))
 
 
 def _listed_types(labels: pa.ChunkedArray, tables: Sequence[Nodes]) -> pa.ChunkedArray:
@@ -101,14 +97,6 @@ def _listed_types(labels: pa.ChunkedArray, tables: Sequence[Nodes]) -> pa.Chunke
     by_id = pa.concat_tables(typed).group_by("id").aggregate([("type", "min"), ("type", "max")])
     by_id = by_id.filter(pc.equal(by_id["type_min"], by_id["type_max"]))
     return by_id["type_min"].take(pc.index_in(labels, by_id["id"].combine_chunks()))
-
-
-def _usual_weights(graph: FlatGraph, relation: np.ndarray) -> np.ndarray:
-    usual = np.ones(graph.schema.num_relations, graph.train.weight.dtype)
-    for number in np.unique(relation):
-        if len(own := graph.train.weight[graph.train.relation == number]):
-            usual[number] = np.median(own)
-    return usual[relation]
 
 
 def _entities(

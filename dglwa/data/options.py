@@ -27,6 +27,9 @@ Format = Literal[
 ]
 
 
+OF_WEIGHTS = {"weight_transform", "negative_weights"}  # which hold for any further facts too
+
+
 class DataOptions(Settings):
     format: Format | None = setting(
         None, "The kind of file. By default its name and its first line decide."

@@ -1,5 +1,6 @@
 """Triples and queries that a user gives to a run by label."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa.data.formats import read_rows
+from dglwa.data.numbers import read_weights
 from dglwa.data.options import DataOptions
 from dglwa.data.rows import ENDS, Rows
 from dglwa.data.table import Expected
 from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
-from dglwa.graph.triples import Triples
+from dglwa.graph.triples import FlatGraph, Triples, as_weights
 from dglwa.progress import log
 
 
@@ -69,12 +71,39 @@ def _fits(schema: Schema, rows: Rows, own: np.ndarray, relation: int) -> np.ndar
 
 def read_triples(schema: Schema, source: Any, options: DataOptions) -> Triples:
     """From a file, a data frame or a list of tuples. Every row is kept, in order."""
+    return _triples(schema, source, options)[0]
+
+
+def read_facts(graph: FlatGraph, source: Any, options: DataOptions) -> Triples:
+    """The same as facts to judge by: with weights, each once, and without the non-links."""
+    triples, rows = _triples(graph.schema, source, options)
+    triples = replace(
+        triples, weight=as_weights(weights_beside(graph, rows, options, triples.relation))
+    )
+    return triples[triples.weight > 0].merged(graph.schema)[0]
+
+
+def _triples(schema: Schema, source: Any, options: DataOptions) -> tuple[Triples, Rows]:
     if isinstance(source, list) and {len(row) for row in source if isinstance(row, tuple)} == {3}:
         options = options.model_copy(update={"tail_column": "3"})  # even if it reads as a number
     rows = _rows(schema, source, options)
     relation = relations_of(schema, rows)
     head = schema.entity_ids(rows.labels("head"), schema.inverse(relation))
-    return Triples.of(head, relation, schema.entity_ids(rows.labels("tail"), relation))
+    return Triples.of(head, relation, schema.entity_ids(rows.labels("tail"), relation)), rows
+
+
+def weights_beside(
+    graph: FlatGraph, rows: Rows, options: DataOptions, relation: np.ndarray
+) -> np.ndarray:
+    """The rows' own, or their relation's median, as 1 is very weak among scores of hundreds."""
+    weight = read_weights(rows, options)
+    if weight is not None and "weight" in rows.columns:
+        return weight
+    usual = np.ones(graph.schema.num_relations, graph.train.weight.dtype)
+    for number in np.unique(relation):
+        if len(own := graph.train.weight[graph.train.relation == number]):
+            usual[number] = np.median(own)
+    return np.asarray(usual[relation] * (1 if weight is None else weight))
 
 
 def read_queries(

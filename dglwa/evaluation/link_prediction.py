@@ -1,5 +1,6 @@
 """Link prediction, plain and weight-aware, with its breakdowns."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,12 @@ class LinkPrediction:
             )
         self.known = Adjacency(graph.schema, graph.everything(), anchor)
 
+    def sample(self, most: int) -> "LinkPrediction":
+        """Of up to so many of its triples."""
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.triples))[:most])
+        parts = self.triples[rows], self.scaled[rows], self.g[rows]
+        return LinkPrediction(self.graph, *parts, self.queries.allowed)
+
     def ranks(self, predictor: Predictor, ties: str = "mean") -> Ranks:
         """Of every tail, then every head."""
         return rank(predictor, self.queries, self.answer, self.known, ties)
@@ -58,15 +65,19 @@ class LinkPrediction:
         )
         return {"head": head, "tail": tail, "both": self.both(ranks, rows)}
 
+    @cached_property
+    def is_clean(self) -> np.ndarray:
+        return np.asarray(~np.logical_or(*leaks(self.graph, self.triples)))
+
+    def summary(self, filtered: np.ndarray) -> dict[str, Any]:
+        """The metrics of each side and of both: for all the triples, and those that do not leak."""
+        clean = self.sides(filtered, self.is_clean) if self.is_clean.any() else {}
+        return self.sides(filtered) | {"clean": {"triples": int(self.is_clean.sum()), **clean}}
+
     def report(self, ranks: Ranks) -> dict[str, Any]:
         """The filtered metrics; the raw; those of the triples that do not leak; and breakdowns."""
         filtered, weight = ranks.filtered, self.triples.weight
-        clean = ~np.logical_or(*leaks(self.graph, self.triples))
-        report = {"triples": len(weight), **self.sides(filtered), "raw": self.sides(ranks.raw)}
-        report["clean"] = {
-            "triples": int(clean.sum()),
-            **(self.sides(filtered, clean) if clean.any() else {}),
-        }
+        report = {"triples": len(weight), **self.summary(filtered), "raw": self.sides(ranks.raw)}
         present, relation = np.unique(self.triples.relation, return_inverse=True)
         names = [self.graph.schema.relations[i] for i in present]
         report["relations"] = dict(zip(names, self._groups(filtered, relation), strict=True))

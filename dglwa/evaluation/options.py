@@ -18,5 +18,7 @@ class EvaluationOptions(Activation):
     with_false: bool = setting(
         False, "Judge weights on as many corrupted triples too, at weight 0."
     )
-    share: float = setting(0.01, "The share of true triples that probabilities assume.", gt=0, lt=1)
+    share: float | None = setting(
+        None, "The share of all candidate triples that probabilities take to be true.", gt=0, lt=1
+    )
     monitor: int = setting(2000, "The validation triples that early stopping looks at.", ge=1)

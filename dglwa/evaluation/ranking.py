@@ -68,6 +68,6 @@ def best_answers(
             values, places = tile.scanner.best(tile.queries, count, tile.known, tile.bonus)
             order = np.lexsort((places, -values))
             values, places = (np.take_along_axis(x, order, 1) for x in (values, places))
-            scores[tile.rows, :count] = values
+            scores[tile.rows, :count] = values + np.float32(predictor.shift)
             ids[tile.rows, :count] = np.where(values > WORST, tile.entities[places], -1)
     return scores, ids

@@ -1,5 +1,6 @@
 """The known answers of every query."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -47,3 +48,14 @@ class Adjacency:
     def find(self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray) -> np.ndarray:
         """The position of each triple, or -1."""
         return locate(self.keys, self.schema.key(anchor, directed, answer))
+
+
+class Neighbours(Adjacency):
+    """Takes any entity that is linked to the anchor, in any way, as a known answer."""
+
+    def __init__(self, schema: Schema, triples: Triples, anchors: np.ndarray | None = None) -> None:
+        links = replace(triples, relation=np.zeros_like(triples.relation))
+        super().__init__(schema, Triples.join([links, links.reversed()]), anchors)
+
+    def known(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        return super().known(anchor, np.zeros_like(directed))

@@ -16,9 +16,16 @@ def leaks(graph: FlatGraph, held_out: Triples) -> tuple[np.ndarray, np.ndarray]:
     return direct, reverse
 
 
+def newcomers(graph: FlatGraph) -> np.ndarray:
+    """Whether each entity has no training triple."""
+    is_new = np.ones(graph.schema.num_entities, bool)
+    is_new[graph.train.head] = is_new[graph.train.tail] = False
+    return is_new
+
+
 def unseen(graph: FlatGraph, held_out: Triples) -> np.ndarray:
     """Whether each triple has an entity or a relation that training never meets."""
-    entities = np.zeros(graph.schema.num_entities, bool)
+    entities = ~newcomers(graph)
     relations = np.zeros(graph.schema.num_relations, bool)
-    entities[graph.train.head] = entities[graph.train.tail] = relations[graph.train.relation] = True
+    relations[graph.train.relation] = True
     return ~(entities[held_out.head] & entities[held_out.tail] & relations[held_out.relation])

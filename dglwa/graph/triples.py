@@ -168,6 +168,7 @@ class FlatGraph:
     times: Times | None = None  # only until it is split: a run does not keep them
     # After a split by entity, for valid and test: the links that their entities arrive with.
     arriving: dict[str, Triples] = field(default_factory=dict)
+    unjudged: Triples | None = None  # facts in no split, which only filter ranks; no run keeps them
 
     @classmethod
     def whole(cls, schema: Schema, triples: Triples) -> "FlatGraph":
@@ -179,7 +180,7 @@ class FlatGraph:
 
     def everything(self) -> Triples:
         """Every fact: those of the splits in order, and then any that entities arrive with."""
-        parts = [*self.splits.values(), *self.arriving.values()]
+        parts = [*self.splits.values(), *self.arriving.values(), *filter(None, [self.unjudged])]
         return Triples.join(parts) if self.is_split else self.train
 
     def with_non_links_apart(self) -> "FlatGraph":

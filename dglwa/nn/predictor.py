@@ -31,10 +31,11 @@ class Predictor:
     """The base of dglwa's own predictors. Evaluation and prediction know nothing else about them.
 
     A subclass gives `schema` and `score_answers`. It may offer a faster `scan` for ranking, to
-    whose scores its `bonus` is then added.
+    whose scores its `bonus` and its `shift` are then added.
     """
 
     schema: Schema
+    shift: float = 0.0
     trained_on: Triples | None = None  # if known, so that an evaluator can warn of judging on them
 
     def __call__(self, graph: dgl.DGLGraph) -> EdgeValues:

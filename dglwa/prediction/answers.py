@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from dglwa.errors import InputError
 from dglwa.evaluation.ranking import best_answers
-from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.adjacency import Adjacency, Neighbours
+from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
-from dglwa.prediction.ensemble import Ensemble
 from dglwa.prediction.options import PredictOptions
 from dglwa.prediction.pipeline import Pipeline
+from dglwa.prediction.relation_ranker import RelationRanker
 from dglwa.progress import log, progress
 from dglwa.sampling.negative_graph import QueryGraph
 
@@ -20,17 +21,39 @@ _ROWS_AT_ONCE = 1 << 16
 _MOST_PAIRS = 2e11  # that a search of a whole relation may score
 
 
-class Answerer:
-    """`share` is the share of true triples that probabilities assume, unless the options say."""
+def named(schema: Schema, triples: Triples) -> dict[str, pa.Array]:
+    """The names of both ends, where the graph has names."""
+    if schema.names is None:
+        return {}
+    return {f"{end}_name": schema.entity_names(getattr(triples, end)) for end in ("head", "tail")}
 
-    def __init__(self, pipeline: Pipeline, options: PredictOptions, share: float) -> None:
+
+def with_names(schema: Schema, reasons: Any) -> Any:
+    """Nested lists and dicts, in which every triple also has the names of its ends."""
+    if schema.names is None or not isinstance(reasons, list | dict):
+        return reasons
+    if isinstance(reasons, list):
+        return [with_names(schema, part) for part in reasons]
+    if reasons.keys() >= {"head", "tail"}:
+        head, tail = schema.entity_names(schema.entity_ids([reasons["head"], reasons["tail"]]))
+        return reasons | {"head_name": head.as_py(), "tail_name": tail.as_py()}
+    return {key: with_names(schema, part) for key, part in reasons.items()}
+
+
+class Answerer:
+    """`share` is the run's own setting of that name, which the options override."""
+
+    def __init__(self, pipeline: Pipeline, options: PredictOptions, share: float | None) -> None:
+        if options.share and options.missing:
+            raise InputError("share and missing say the same thing, so give only one.")
         self.pipeline, self.options, self.share = pipeline, options, options.share or share
         self.flat, self.schema = pipeline.context.flat, pipeline.context.flat.schema
         if options.rules:
             self.predictor, self.calibrator = pipeline.predictor, pipeline.calibrator
         else:
-            self.predictor = Ensemble(pipeline.context.model)
-            self.calibrator = pipeline.model_calibrator
+            self.predictor, self.calibrator = pipeline.model, pipeline.model_calibrator
+        if options.missing and self.calibrator:
+            self.share = self.calibrator.share_of(options.missing)
 
     def table(
         self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, scores: np.ndarray
@@ -38,10 +61,8 @@ class Answerer:
         triples = Triples.answering(self.schema, anchor, directed, answer)
         probability, weight = None, None
         if self.calibrator:
-            asks_head = directed >= self.schema.num_relations
-            probability = self.calibrator.probability(scores, asks_head, self.share).astype(
-                np.float32
-            )
+            chance = self.calibrator.probability(scores, self.pipeline.lack, self.share)
+            probability = np.where(self.pipeline.is_fact(triples), 1, chance).astype(np.float32)
         if self.options.weights and len(scores):
             weight = self.pipeline.shown_weights(triples)
         weight_type = pa.from_numpy_dtype(self.flat.train.weight.dtype)
@@ -52,15 +73,16 @@ class Answerer:
             else probability,
             "weight": pa.nulls(len(scores), weight_type) if weight is None else weight,
         }
-        return pa.table(triples.labelled(self.schema) | figures)
+        return pa.table(triples.labelled(self.schema) | named(self.schema, triples) | figures)
 
     def score(self, triples: Triples) -> Iterator[pa.Table]:
         """Each is scored as the answer to its tail query."""
         for first in range(0, len(triples), _ROWS_AT_ONCE):
             head, relation, tail, _ = triples[first : first + _ROWS_AT_ONCE].columns
-            yield self.table(
-                head, relation, tail, self.predictor.score_answers(head, relation, tail)
-            )
+            scores = self.predictor.score_answers(head, relation, tail)
+            if not np.isfinite(scores).all():
+                raise InputError("The model gives scores that are not finite.")
+            yield self.table(head, relation, tail, scores)
 
     def _best(
         self, anchor: np.ndarray, directed: np.ndarray
@@ -71,7 +93,9 @@ class Answerer:
         listed = (
             Triples.join([facts, *self.flat.non_links.values()]) if self.flat.non_links else facts
         )
-        known = None if options.include_known else Adjacency(schema, listed, anchor)
+        barring = Neighbours if options.unlinked else Adjacency
+        is_open = options.include_known and not options.unlinked
+        known = None if is_open else barring(schema, listed, anchor)
         # Many scorers favour (a, r, a), so it is offered only for relations that have such triples.
         is_reflexive = np.isin(
             directed % schema.num_relations, facts.relation[facts.head == facts.tail]
@@ -102,10 +126,20 @@ class Answerer:
                 answered.argmin() + 1,
             )
 
-    def _is_symmetric(self, relation: int) -> bool:
-        schema, train = self.schema, self.flat.train
-        own = train[train.relation == relation]
-        return np.array_equal(np.sort(own.keys(schema)), np.sort(own.reversed().keys(schema)))
+    def relations(self, ranker: RelationRanker, head: np.ndarray, tail: np.ndarray) -> pa.Table:
+        """The likeliest new relations of one pair.
+
+        `chance` is each one's, if the pair lacks some link; `probability` does not assume that.
+        """
+        logs = ranker.log_shares(self.pipeline.pair_evidence, head, tail)[0]
+        listed = Triples.join([self.flat.everything(), *self.flat.non_links.values()])
+        if not self.options.include_known:
+            logs[listed.relation[(listed.head == head) & (listed.tail == tail)]] = -np.inf
+        best = np.argsort(-logs, kind="stable")[: min(self.options.top, np.isfinite(logs).sum())]
+        asked = head.repeat(len(best)), best.astype(np.int32), tail.repeat(len(best))
+        table = self.table(*asked, self.predictor.score_answers(*asked))
+        chance = np.exp(logs[best]) / max(np.exp(logs).sum(), 1e-300)
+        return table.append_column("chance", [chance.astype(np.float32)])
 
     def search(self, relation: int) -> pa.Table:
         """The best triples of a whole relation."""
@@ -120,7 +154,7 @@ class Answerer:
             )
         directed = np.full(len(heads), relation, np.int32)
         kept: Any = (np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0, np.float32))
-        is_symmetric = self._is_symmetric(relation)
+        is_symmetric = self.pipeline.context.rates.canonical[schema.inverse(relation)] == relation
         for found in self._best(heads, directed):
             both = [np.append(*pair) for pair in zip(kept, found, strict=True)]
             best = np.argsort(-both[2], kind="stable")

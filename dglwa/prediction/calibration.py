@@ -1,125 +1,128 @@
-"""From a score to a probability, at any stated share of true triples."""
+"""From a score to the chance that a new triple is a fact."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dglwa.arrays import Arrays, check_floats
-from dglwa.graph.triples import FlatGraph, Triples
-from dglwa.prediction.ensemble import Ensemble
-from dglwa.sampling.negative_graph import corrupt, split_seed
+from dglwa.arrays import Arrays, check_floats, require
+from dglwa.prediction.population import Population
 
-_BINS = 40
-_MOST_PAIRS = 4_000_000  # a sample serves as well
+_FIRST_BIN, _GROWTH = 30, 1.7  # the top of the order gets the narrowest bins
+_FEWEST_TRUE = 30
+_SUREST = 0.995
+BEST = (100, 1000)
 
-# By side, a row for each query: the true answer's score, then those of its false answers.
-ScoredAnswers = dict[str, np.ndarray]
+
+@dataclass(frozen=True)
+class Lack:
+    """How many facts a graph lacks, as a multiple of those in validation.
+
+    `beside_validation` says that validation's own facts are known, and so no longer candidates.
+    """
+
+    times: float = 1.0
+    beside_validation: bool = True
 
 
 @dataclass(frozen=True)
 class Calibrator:
-    """A curve for the answers to tail queries, and one for the answers to head queries."""
-
-    tail: np.ndarray
-    head: np.ndarray
+    curve: np.ndarray  # (2, knots): scores, and the log-odds that a candidate is in validation
+    facts: float  # in validation
+    share: float  # of all candidates, that those make up
 
     @classmethod
-    def fit(cls, scored: ScoredAnswers) -> "Calibrator":
-        return cls(**{side: fit_curve(x[:, 0], x[:, 1:].ravel()) for side, x in scored.items()})
+    def fit(cls, valid: Population, facts: int) -> "Calibrator | None":
+        """None if the candidates are all true or all false."""
+        from sklearn.isotonic import isotonic_regression
 
-    def probability(self, scores: np.ndarray, asks_head: Any, share: float) -> np.ndarray:
-        head, tail = (probability(curve, scores, share) for curve in (self.head, self.tail))
-        return np.where(asks_head, head, tail)
+        if valid.is_true.all() or not valid.is_true.any():
+            return None
+        scores, tie = np.unique(-valid.score, return_inverse=True)
+        of_tie = np.bincount(tie, valid.weight)
+        level = np.log1p((of_tie.cumsum() - of_tie) * (_GROWTH - 1) / _FIRST_BIN) // np.log(_GROWTH)
+        of_row = np.unique(level, return_inverse=True)[1][tie]
+        of_row = _merged(*(np.bincount(of_row, valid.weight * x) for x in (1, valid.is_true)))[
+            of_row
+        ]
+        mass, true = (np.bincount(of_row, valid.weight * x) for x in (1, valid.is_true))
+        centres = np.bincount(of_row, valid.weight * scores[tie]) / mass
+        # Half an imagined triple of each kind keeps a pure bin from meaning certainty.
+        shares = (true + 0.5) / (mass + 1)
+        shares = isotonic_regression(shares, sample_weight=mass, increasing=False)
+        curve = np.stack([-centres, np.log(shares / (1 - shares))])[:, ::-1]
+        return cls(curve.copy(), facts, valid.share_true(valid.weight))
 
-    def reliability(self, scored: ScoredAnswers, share: float) -> dict[str, Any]:
-        parts = [probability(getattr(self, side), x, share) for side, x in scored.items()]
-        stated = np.concatenate(parts)
-        return reliability(stated[:, 0], stated[:, 1:].ravel(), share)
+    def probability(self, scores: np.ndarray, lack: Lack, share: float | None = None) -> np.ndarray:
+        """With a `share`, the odds are moved to where that share of all candidates is true."""
+        odds = np.exp(np.interp(scores, *self.curve))
+        chance = (lack.times * odds / (1 if lack.beside_validation else 1 + odds)).clip(max=_SUREST)
+        if share is None:
+            return np.asarray(chance)
+        usual = min(lack.times * self.share, _SUREST)
+        odds = chance / (1 - chance) * share / (1 - share) * (1 - usual) / usual
+        return np.asarray(odds / (1 + odds))
+
+    def share_of(self, missing: float) -> float:
+        """Of all candidates, if the graph lacks so many facts."""
+        return min(missing / self.facts * self.share, _SUREST)
+
+    def reliability(self, held: Population, lack: Lack, share: float | None) -> dict[str, Any]:
+        """What was stated beside what came true: for the candidates that users see, and for all."""
+        stated = self.probability(held.score, lack)
+        seen = {f"best{count}": held.among_the_best(count) for count in BEST}
+        seen["first_answers"] = held.weight * held.is_first
+        found: dict[str, Any] = {
+            name: {"stated": float(x @ stated / x.sum()), "observed": held.share_true(x)}
+            for name, x in seen.items()
+            if x.any()
+        }
+        overall, balanced = (
+            _binned(held, self.probability(held.score, lack, x), x) for x in (share, 0.5)
+        )
+        return found | overall | {"balanced": balanced}
 
     def state(self) -> Arrays:
-        return {"tail": self.tail, "head": self.head}
+        return {"curve": self.curve, "validation": np.array([self.facts, self.share])}
 
     @classmethod
     def from_state(cls, arrays: Arrays) -> "Calibrator":
-        for curve in (arrays["tail"], arrays["head"]):
-            check_floats("a calibration curve", curve, 2, max(1, curve.shape[-1]))
-        return cls(arrays["tail"], arrays["head"])
+        curve = arrays["curve"]
+        check_floats("a calibration curve", curve, 2, max(1, curve.shape[-1]))
+        check_floats("a calibration's counts", arrays["validation"], 2)
+        facts, share = arrays["validation"].tolist()
+        is_sound = facts > 0 and 0 < share < 1 and np.isfinite(curve).all()
+        require(is_sound, "a calibration is out of range")
+        return cls(curve, facts, share)
 
 
-def score_with_false_answers(
-    ensemble: Ensemble, flat: FlatGraph, triples: Triples, split: str, k: int, seed: int
-) -> tuple[ScoredAnswers, ScoredAnswers]:
-    """By the model alone, and with its bonus. Both are empty if no query has a false answer."""
-    triples = triples.sample(_MOST_PAIRS // (2 * k), seed)
-    rows, false = corrupt(flat.schema, triples, flat.everything(), k, split_seed(seed, split))
-    if not len(rows):
-        return {}, {}
-    anchor, directed, answer = (column[rows] for column in triples.queries(flat.schema))
-    scores, added = ensemble.score_rows(anchor, directed, np.column_stack([answer, false]))
-    is_tail = rows < len(triples)
-    # A side with no false answers at all borrows the other's.
-    sides = {
-        "tail": is_tail if is_tail.any() else ~is_tail,
-        "head": is_tail if is_tail.all() else ~is_tail,
-    }
-    alone, together = (
-        {side: x[own] for side, own in sides.items()} for x in (scores, scores + added)
-    )
-    return alone, together
+def _merged(mass: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Joins bins until each is large enough to judge, or noise would make the top too sure.
 
-
-def fit_curve(true: np.ndarray, false: np.ndarray) -> np.ndarray:
-    """(2, knots): scores, and the log of how much likelier each is for a true triple than a false.
-
-    That ratio does not depend on the share of true triples, so one curve serves every share.
+    That is when it holds enough true triples, or would at the rate of the bin before.
     """
-    from sklearn.isotonic import isotonic_regression
-
-    count = int(np.clip(len(true) // 20, 2, _BINS))
-    # The rare high-scoring false triples decide the top of the curve, so bins narrow towards them.
-    tail = 1 - np.geomspace(0.9, min(0.5, 10 / len(false)), count // 2)
-    true, false = np.sort(true), np.sort(false)
-    edges = np.append(
-        true[np.arange(1, count) * len(true) // count], false[(tail * len(false)).astype(int)]
-    )
-    bounds = [
-        np.concatenate([[0], np.searchsorted(x, np.unique(edges)), [len(x)]]) for x in (true, false)
-    ]
-    sizes = np.diff(bounds)
-    sums = np.diff(
-        [
-            np.append(0, np.cumsum(x, dtype=float))[b]
-            for x, b in zip((true, false), bounds, strict=True)
-        ]
-    )
-    sizes, sums = sizes[:, sizes.any(0)], sums[:, sizes.any(0)]
-    # Half an imagined triple on each side keeps an empty bin from meaning certainty.
-    ratio = np.log((sizes[0] + 0.5) / len(true)) - np.log((sizes[1] + 0.5) / len(false))
-    shares = sizes / [[len(true)], [len(false)]]
-    centres = (sums / np.maximum(sizes, 1) * shares).sum(0) / shares.sum(0)
-    return np.stack(
-        [centres, isotonic_regression(ratio, sample_weight=1 / (1 / (sizes + 0.5)).sum(0))]
-    )
+    merged, enough = np.zeros(len(true), int), min(_FEWEST_TRUE, true.sum() / 4)
+    size = held = rate = 0.0
+    for i in range(1, len(true)):
+        size, held, merged[i] = size + mass[i - 1], held + true[i - 1], merged[i - 1]
+        if max(held, rate * size) >= enough:
+            size, held, rate, merged[i] = 0, 0, (held + 0.5) / size, merged[i] + 1
+    return merged
 
 
-def probability(curve: np.ndarray, scores: np.ndarray, share: float) -> np.ndarray:
-    odds = np.exp(np.interp(scores, *curve)) * share / (1 - share)
-    return odds / (1 + odds)
-
-
-def reliability(
-    true: np.ndarray, false: np.ndarray, share: float, bins: int = 10
+def _binned(
+    held: Population, stated: np.ndarray, share: float | None, bins: int = 10
 ) -> dict[str, Any]:
-    """Expected calibration error, with the true triples weighted to make up `share`."""
-    masses, stated = [], np.zeros(bins)
-    for values, total in ((true, share), (false, 1 - share)):
-        place = np.minimum((values * bins).astype(int), bins - 1)
-        masses.append(np.bincount(place, minlength=bins) * total / len(values))
-        stated += np.bincount(place, values, bins) * total / len(values)
-    mass = masses[0] + masses[1]
+    """Expected calibration error, with the true triples weighted to make up any `share`."""
+    own = held.share_true(held.weight)
+    share = own if share is None or not 0 < own < 1 else share
+    weight = held.weight / held.weight.sum()
+    if share != own:
+        weight *= np.where(held.is_true, share / own, (1 - share) / (1 - own))
+    place = np.minimum((stated * bins).astype(int), bins - 1)
+    mass, said, true = (np.bincount(place, weight * x, bins) for x in (1, stated, held.is_true))
     points = [
-        {"stated": stated[i] / mass[i], "observed": masses[0][i] / mass[i], "mass": mass[i]}
+        {"stated": said[i] / mass[i], "observed": true[i] / mass[i], "mass": mass[i]}
         for i in np.flatnonzero(mass)
     ]
-    return {"share": share, "error": float(np.abs(stated - masses[0]).sum()), "bins": points}
+    return {"share": share, "error": float(np.abs(said - true).sum()), "bins": points}

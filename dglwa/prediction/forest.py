@@ -7,7 +7,7 @@ import numpy as np
 
 from dglwa._kernels.predict.forest import ABREAST, Nodes, add_forest
 from dglwa._kernels.threads import spread, thread_count
-from dglwa.arrays import Arrays, check_floats, check_indices, require
+from dglwa.arrays import Arrays, check_floats, check_indices, decode_names, encode_names, require
 from dglwa.errors import InputError
 
 Features = dict[str, np.ndarray]  # a column for each name
@@ -62,7 +62,7 @@ class Forest:
     @classmethod
     def from_state(cls, arrays: Arrays) -> "Forest":
         nodes = Nodes(**{name: arrays[name] for name in Nodes._fields})
-        names, count = arrays["names"].tobytes().decode().split("\n"), len(nodes.value)
+        names, count = decode_names(arrays["names"]), len(nodes.value)
         shapes = nodes.feature.shape, nodes.children.shape, nodes.depths.shape, nodes.roots.shape
         fits = shapes == ((count,), (count, 2), (nodes.roots.size,), (nodes.roots.size,))
         require(fits, "the trees' arrays differ in size")
@@ -72,7 +72,3 @@ class Forest:
         for name in ("roots", "children", "depths"):
             check_indices(f"one of the trees' {name}", arrays[name], count)
         return cls(names, nodes)
-
-
-def encode_names(names: list[str]) -> np.ndarray:
-    return np.frombuffer("\n".join(names).encode(), np.uint8)

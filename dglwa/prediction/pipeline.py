@@ -1,48 +1,68 @@
-"""All that is fitted after the model: the blend, the reranker, probabilities and weights."""
+"""All that is fitted after the model: the sources, their combiner, probabilities and weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from dglwa._kernels.search import locate
-from dglwa.arrays import Arrays, inside, under
+from dglwa.arrays import Arrays, check_floats, inside, under
 from dglwa.errors import InputError
-from dglwa.evaluation.link_prediction import LinkPrediction
-from dglwa.evaluation.ranking import Ranks
 from dglwa.graph.triples import Triples
 from dglwa.nn.predictor import Predictor, TriplePredictor
-from dglwa.prediction.blend import Blend
-from dglwa.prediction.calibration import Calibrator, score_with_false_answers
+from dglwa.prediction.calibration import Calibrator, Lack
+from dglwa.prediction.census import Queries, apart_from, draw, in_classes, queries_of
+from dglwa.prediction.combiner.combiner import Combiner
+from dglwa.prediction.combiner.fitting import fit_combiner
 from dglwa.prediction.context import Context
-from dglwa.prediction.ensemble import Ensemble
-from dglwa.prediction.reranker import Reranker
-from dglwa.prediction.sources.base import SOURCES, Unavailable
+from dglwa.prediction.options import PipelineOptions
+from dglwa.prediction.population import Population
+from dglwa.prediction.probe import Probe
+from dglwa.prediction.relation_ranker import PairEvidence
+from dglwa.prediction.sources.base import SOURCES, Source, Unavailable, Useless
+from dglwa.prediction.sources.paths import PathEvidence
 from dglwa.prediction.weight_regressor import WeightRegressor
 from dglwa.progress import log
+from dglwa.registry import import_all
+
+import_all("dglwa.prediction.sources")
+
+# For each effort: the validation queries that are fitted on, and the others that are sampled.
+_QUERIES = {"quick": (9000, 1500), "default": (24_000, 6000), "best": (40_000, 15_000)}
+_QUERIES_OF_THE_MODEL = 4000  # for its own probabilities
+_ALWAYS = ("embedding", "popularity")
 
 
 @dataclass
 class Pipeline:
-    """Each `fit_` method adds one part, in this order. None of them sees the test split."""
+    """None of its parts sees the test split."""
 
     context: Context
-    blend: Blend
-    reranker: Reranker | None = None
+    network: PathEvidence | None = None  # where the path network is the run's model
+    combiner: Combiner | None = None
     calibrator: Calibrator | None = None  # of `predictor`'s scores
     model_calibrator: Calibrator | None = None  # of the model's alone
     regressor: WeightRegressor | None = None
+    lack: Lack = field(default_factory=Lack)  # what the probabilities assume
     notices: list[str] = field(default_factory=list)  # why a part that was asked for is missing
 
-    @classmethod
-    def empty(cls, context: Context) -> "Pipeline":
-        return cls(context, Blend(context))
+    @property
+    def model(self) -> Predictor:
+        """The run's model alone. On entities that have no vectors, the combiner stands in."""
+        if self.context.model is not None:
+            return self.context.model
+        return self.network.predictor if self.network else self.predictor
 
     @property
-    def predictor(self) -> Ensemble:
+    def predictor(self) -> Predictor:
         """What `predict` serves."""
-        return Ensemble(self.context.model, self.reranker or self.blend or None)
+        return self.combiner or self.model
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        own: dict[str, Source] = {"paths": self.network} if self.network else {}
+        return dict(self.combiner.sources) if self.combiner else own
 
     @property
     def weight_predictor(self) -> Predictor:
@@ -50,67 +70,100 @@ class Pipeline:
             raise InputError("This run was trained with estimate_weights = false.")
         return TriplePredictor(self.context.flat.schema, self.estimate_weights)
 
-    @property
-    def combines(self) -> bool:
-        """Whether anything was fitted to stand beside the model, even if to no effect."""
-        return bool(self.blend.sources or self.reranker)
+    def fit_answers(self, options: PipelineOptions, valid: Triples) -> None:
+        """The sources, the combiner and the probabilities, as far as the options ask for them."""
+        if not len(valid):
+            return
+        if options.blend or options.rerank:
+            names = [name for name in options.sources if options.blend or name != "rules"]
+            self.fit_combiner(self._fit_sources(names), valid)
+        if options.calibrate:
+            self.fit_calibrators(valid)
 
-    def fit_blend(
-        self, sources: Sequence[str], valid: LinkPrediction | None, ranks: Ranks | None
-    ) -> Ranks | None:
-        """Takes the validation ranks so far, and returns the new ones."""
-        for name in dict.fromkeys(sources):
-            source = SOURCES[name](self.context)
+    def _fit_sources(self, names: Sequence[str]) -> dict[str, Source]:
+        probe, sources, useless = Probe(self.context), {}, []
+        for name in dict.fromkeys([*_ALWAYS, *names]):
+            source = (
+                self.network if name == "paths" and self.network else SOURCES[name](self.context)
+            )
             try:
-                source.fit()
+                if not source.applies:
+                    continue
+                if source is not self.network:
+                    source.fit(probe)
+                if probe.is_useless(probe.gains(source.shortlists)) and name not in _ALWAYS:
+                    raise Useless
+                sources[name] = source
             except Unavailable as refusal:
-                self._go_without(name, str(refusal))
-                continue
-            if valid and ranks and not source.is_empty:
-                self.blend, ranks = self.blend.adding(name, source, valid, ranks)
-        return ranks
+                self.notices.append(f"This run has no {name}. {refusal}")
+                log.warning(self.notices[-1])
+            except Useless:
+                useless.append(name)
+        if useless:
+            self.notices.append(f"Validation showed no use here for: {', '.join(useless)}.")
+            log.info(self.notices[-1])
+        return sources
 
-    def fit_reranker(self, valid: LinkPrediction, before: Ranks) -> Ranks:
-        """Likewise. The reranker is kept only if validation is no worse for it."""
-        log.info("Fitting the reranker.")
-        if (reranker := Reranker.fit(self.blend, valid.triples)) is None:
-            self._go_without("reranker", "It needs more validation triples.")
-            return before
-        after = valid.ranks(Ensemble(self.context.model, reranker))
-        old, new = (valid.both(ranks.filtered) for ranks in (before, after))
-        if any(new[name] < old[name] for name in ("mrr", "wa_mrr")):
-            self._go_without("reranker", "Validation was better without it.")
-            return before
-        self.reranker = reranker
-        return after
+    def fit_combiner(self, sources: dict[str, Source], valid: Triples) -> None:
+        self.combiner = fit_combiner(self.context, sources, valid, self.sample, self.most_queries)
 
-    def fit_calibrators(self, valid: Triples, k: int) -> None:
-        flat, seed = self.context.flat, self.context.seed
-        alone, together = score_with_false_answers(self.predictor, flat, valid, "valid", k, seed)
-        if alone:
-            self.model_calibrator = Calibrator.fit(alone)
-            self.calibrator = Calibrator.fit(together)
+    def fit_calibrators(self, valid: Triples) -> None:
+        def fitted(predictor: Predictor, most: int) -> Calibrator | None:
+            return Calibrator.fit(self.population(predictor, valid, most), len(valid))
+
+        self.calibrator = self.model_calibrator = fitted(self.predictor, self.most_queries)
+        if self.predictor is not self.model:
+            self.model_calibrator = fitted(self.model, _QUERIES_OF_THE_MODEL)
+
+    @property
+    def most_queries(self) -> int:
+        return _QUERIES[self.context.effort][0]
+
+    @cached_property
+    def sample(self) -> Queries:
+        return draw(self.context, _QUERIES[self.context.effort][1])
+
+    def population(
+        self,
+        predictor: Predictor,
+        held_out: Triples,
+        most: int | None = None,
+        known: Triples | None = None,
+    ) -> Population:
+        """Over up to `most` queries that have held-out answers, and a sample of all the others.
+
+        A relation that has no held-out triple cannot be right about any, so it is left out.
+        """
+        context, every = self.context, queries_of(self.context, held_out)
+        asked = in_classes(every, most)[0] if most else every
+        others = apart_from(self.sample, every)
+        relation = others.directed % context.flat.schema.num_relations
+        queries = asked.joined(others.take(np.isin(relation, held_out.relation)))
+        barred = Triples.join([context.flat.train, known]) if known else context.flat.train
+        return Population.of(predictor, context, queries, held_out, barred)
+
+    def forget(self) -> None:
+        """Drop the answers that were remembered for fitting and judging."""
+        if self.combiner:
+            self.combiner.remembered.clear()
+
+    @cached_property
+    def pair_evidence(self) -> PairEvidence:
+        return PairEvidence(self.context)
 
     def fit_regressor(self) -> None:
         if self.has_weights:
             log.info("Fitting the weight regressor.")
             self.regressor = WeightRegressor.fit(self.context)
 
-    def _go_without(self, part: str, reason: str) -> None:
-        self.notices.append(f"This run has no {part}. {reason}")
-        log.warning(self.notices[-1])
-
-    @cached_property
+    @property
     def has_weights(self) -> bool:
-        """Whether there is anything to learn about them, beyond each relation's unit."""
-        return self.regressor is not None or bool(
-            np.ptp(self.context.scaling(self.context.flat.train)) > 0
-        )
+        return self.regressor is not None or self.context.has_weights
 
     def estimate_weights(self, triples: Triples) -> np.ndarray | None:
         """On the scaled range; None if that takes a regressor and there is none."""
         if not self.has_weights:
-            return self.context.scaling(self.context.flat.train[:1]).repeat(len(triples))
+            return self.context.train.weight[:1].repeat(len(triples))
         return self.regressor.predict(triples) if self.regressor else None
 
     def shown_weights(self, triples: Triples) -> np.ndarray | None:
@@ -125,6 +178,9 @@ class Pipeline:
             weight = np.where(place >= 0, known[place], weight)
         return weight.astype(flat.train.weight.dtype)
 
+    def is_fact(self, triples: Triples) -> np.ndarray:
+        return locate(self._train_by_key[0], triples.keys(self.context.flat.schema)) >= 0
+
     @cached_property
     def _train_by_key(self) -> tuple[np.ndarray, np.ndarray]:
         train = self.context.flat.train
@@ -132,21 +188,48 @@ class Pipeline:
         order = np.argsort(keys)
         return keys[order], train.weight[order]
 
+    def moved(self, context: Context) -> "Pipeline":
+        """With all that it has learned, on another graph that has the same kind of model."""
+        return Pipeline.from_state(self.state(), context)
+
+    def without_embedding(self, valid: Triples) -> "Pipeline":
+        """A combiner of the sources that need no vector for an entity, fitted anew."""
+        if self.context.model is None:
+            return replace(self, regressor=None)
+        sources = {name: x for name, x in self.sources.items() if x.is_inductive}
+        bare = Pipeline(replace(self.context, model=None))
+        if len(sources) > 1 and len(valid):
+            bare.fit_combiner(sources, valid)
+        if bare.combiner is None:
+            raise InputError(
+                "This run knows its entities only by their vectors, so it cannot answer for new "
+                "ones. Train with the default sources, or with an encoder and node features."
+            )
+        if self.calibrator:
+            bare.fit_calibrators(valid)
+        return bare
+
     def state(self) -> Arrays:
-        arrays: Arrays = {}
-        for name in ("blend", "reranker", "calibrator", "model_calibrator", "regressor"):
+        arrays: Arrays = {"lack": np.array([self.lack.times, self.lack.beside_validation], float)}
+        for name in ("network", "combiner", "calibrator", "model_calibrator", "regressor"):
             if (part := getattr(self, name)) is not None:
                 arrays |= under(name, part.state())
         return arrays
 
     @classmethod
     def from_state(cls, arrays: Arrays, context: Context) -> "Pipeline":
-        pipeline = cls(context, Blend.from_state(inside("blend", arrays), context))
-        if own := inside("reranker", arrays):
-            pipeline.reranker = Reranker.from_state(own, pipeline.blend)
-        if own := inside("calibrator", arrays):
-            pipeline.calibrator = Calibrator.from_state(own)
-            pipeline.model_calibrator = Calibrator.from_state(inside("model_calibrator", arrays))
+        pipeline = cls(context)
+        if "lack" in arrays:
+            check_floats("what the graph lacks", arrays["lack"], 2)
+            pipeline.lack = Lack(float(arrays["lack"][0]), bool(arrays["lack"][1]))
+        if own := inside("network", arrays):
+            pipeline.network = PathEvidence(context)
+            pipeline.network.load_state(own)
+        if own := inside("combiner", arrays):
+            pipeline.combiner = Combiner.from_state(own, context)
+        for name in ("calibrator", "model_calibrator"):
+            if own := inside(name, arrays):
+                setattr(pipeline, name, Calibrator.from_state(own))
         if own := inside("regressor", arrays):
             pipeline.regressor = WeightRegressor.from_state(own, context)
         return pipeline

@@ -57,7 +57,7 @@ def validation(axes: Any, runs: Runs) -> None:
 def calibration(axes: Any, runs: Runs) -> None:
     for name, run in runs.items():
         if found := run.metrics.get("test", {}).get("calibration"):
-            label = f"{name}: error {found['error']:.4f} at share {found['share']:g}"
+            label = f"{name}"
             axes.plot(
                 *zip(*((b["stated"], b["observed"]) for b in found["bins"]), strict=True),
                 marker="o",

@@ -9,7 +9,13 @@ from jinja2 import Environment, PackageLoader
 
 from dglwa.files import check_output, run_files, write_text
 from dglwa.reporting import figures
-from dglwa.reporting.headlines import RANK_COLUMNS, other_metrics, ranking_rows
+from dglwa.reporting.headlines import (
+    CLEAN_COLUMN,
+    RANK_COLUMNS,
+    other_metrics,
+    ranking_rows,
+    verdict,
+)
 from dglwa.reporting.summary import summarise
 from dglwa.rules.rules import sureness
 from dglwa.storage.state import RunState
@@ -56,7 +62,7 @@ def report(
         page.render(
             runs={name: _section(run) for name, run in loaded.items()},
             plots=plots,
-            columns=RANK_COLUMNS,
+            columns=[*RANK_COLUMNS.values(), CLEAN_COLUMN],
         ),
     )
     return Path(out)
@@ -74,6 +80,7 @@ def _section(run: RunState) -> dict[str, Any]:
         "split": split,
         "summary": summarise(run.flat),
         "ranking": ranking_rows(metrics),
+        "verdict": verdict(metrics),
         "other": other_metrics(metrics),
         "relations": sorted(
             metrics.get("relations", {}).items(), key=lambda item: -item[1]["triples"]

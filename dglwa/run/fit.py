@@ -14,7 +14,7 @@ from dglwa.data.load import unwrapped
 from dglwa.errors import InputError
 from dglwa.evaluation.link_evaluator import link_task
 from dglwa.progress import counted, log
-from dglwa.run.finish import finish
+from dglwa.run.finish import finish, train_and_finish_paths
 from dglwa.run.prepare import prepare, prepare_to_resume
 from dglwa.run.run import Run, load
 from dglwa.run.transfer import warm_start
@@ -23,7 +23,7 @@ from dglwa.settings import merge
 from dglwa.storage.checkpoint import load_checkpoint, save_checkpoint
 from dglwa.storage.folder import RunFolder
 from dglwa.storage.start import Start
-from dglwa.storage.state import Record
+from dglwa.storage.state import Record, RunState
 from dglwa.training.callbacks import Callback
 from dglwa.training.group import Group, joined_group
 from dglwa.training.loop import State, train
@@ -99,27 +99,36 @@ def fit_on_this_rank(
         else:
             if folder and resume and folder.has("graph"):  # stopped before its first checkpoint
                 settings = merge(folder.read_config().model_dump(), settings)
-            start, trainer = begin(source, settings, group, encoder)
-            state = State()
+            start, earlier = prepare(source, settings, group)
+            if not start.config.has_embedding:
+                run = _fit_paths(start, folder)
+                return run, run.metrics
+            trainer, state = begin(start, earlier, group, encoder), State()
             if folder and group.rank == 0:
                 folder.write_start(start)
 
         record = train_model(start, trainer, state, folder, callbacks)
-        if run := finish(start, trainer, record, folder):
-            run.encoder = encoder
+        if finished := finish(start, trainer, record, folder, encoder):
+            finished.encoder = encoder
         group.barrier()
-        return run, record.metrics
+        return finished, record.metrics
+
+
+def _fit_paths(start: Start, folder: RunFolder | None) -> Run:
+    if folder:
+        folder.write_start(start)
+    log.info(notice := describe_weights(start))
+    return train_and_finish_paths(start, [notice], folder)
 
 
 def begin(
-    source: Any, settings: dict[str, Any], group: Group, encoder: nn.Module | None = None
-) -> tuple[Start, Trainer]:
-    """A new run's start, and a trainer with fresh parameters or those of a warm start."""
-    start, earlier = prepare(source, settings, group)
+    start: Start, earlier: RunState | None, group: Group, encoder: nn.Module | None = None
+) -> Trainer:
+    """A trainer with fresh parameters, or with those of the earlier run."""
     trainer = Trainer(training_graph(start), start.config, group, encoder)
     if earlier:
         warm_start(trainer, earlier)
-    return start, trainer
+    return trainer
 
 
 def _resume(folder: RunFolder, start: Start, trainer: Trainer) -> State:
@@ -148,7 +157,8 @@ def train_model(
     for notice in notices:
         log.info(notice)
     validate = None
-    if len(valid := start.held_out.triples("valid")):
+    # Entities that training never meets cannot say when to stop it.
+    if len(valid := start.held_out.triples("valid")) and not start.flat.arriving:
         watched = valid.sample(config.evaluation.monitor, config.seed)
         validate = partial(measure, link_task(start.held_out, watched, config.evaluation))
     save = partial(save_checkpoint, folder, trainer, state) if folder else lambda: None
@@ -172,10 +182,8 @@ def train_model(
 
 def _notices(start: Start, trainer: Trainer) -> list[str]:
     notices = [f"{describe_weights(start)} {trainer.weighting.describe()}"]
-    if start.flat.features is not None and not start.config.encoder:
-        notices.append('ndata["feat"] is used only by an encoder, and this run has none.')
     if not len(start.flat.valid):
         notices.append(
-            "With no validation triples there is no early stopping, blend, reranker or calibration."
+            "With no validation triples there is no early stopping, combiner or probabilities."
         )
     return notices

@@ -16,6 +16,7 @@ from dglwa.errors import InputError
 from dglwa.evaluation.metrics import check_positive
 from dglwa.graph.seen import SeenTriples
 from dglwa.graph.triples import FlatGraph
+from dglwa.prediction.sentences import check_encoder
 from dglwa.progress import log
 from dglwa.rules.rule_base import RuleBase
 from dglwa.run.transfer import seen_by
@@ -43,6 +44,7 @@ def prepare(source: Any, settings: dict[str, Any], group: Group) -> tuple[Start,
     as_read = fingerprint(flat)
     flat = with_reverses(flat, asked.data).with_non_links_apart()
     seen = seen_by(earlier.start) if earlier else SeenTriples()
+    given = {name: len(part) for name, part in flat.splits.items()}
     flat = split_graph(flat, **asked.data.model_dump(include=_OF_THE_SPLIT), seen=seen or None)
     for note in flat.notes:
         log.info(note)
@@ -53,10 +55,14 @@ def prepare(source: Any, settings: dict[str, Any], group: Group) -> tuple[Start,
     for triples in filter(len, (flat.valid, flat.test)):
         check_positive(config.evaluation.g(scaling(triples).astype(float)))
     flat.schema.entity_ids(config.evaluation.candidates)
+    if config.text:
+        check_encoder(config.text, flat.schema)
     rule_base = RuleBase(flat.schema, flat.train, config.rules)
     if config.rules.file:
         rule_base.mine()
-    return with_rule_weights(Start(config, flat, scaling, rule_base, seen, None, as_read)), earlier
+    own = tuple(name for name in ("valid", "test") if len(flat.splits[name]) > given[name])
+    start = Start(config, flat, scaling, rule_base, seen, None, as_read, own)
+    return with_rule_weights(start), earlier
 
 
 def prepare_to_resume(

@@ -11,19 +11,21 @@ import pyarrow as pa
 from torch import Tensor, nn
 
 from dglwa.arrays import inside
-from dglwa.data.options import DataOptions
-from dglwa.data.queries import only_relation, read_queries, read_triples
+from dglwa.data.options import OF_WEIGHTS, DataOptions
+from dglwa.data.queries import only_relation, read_facts, read_queries, read_triples
 from dglwa.data.rows import records
 from dglwa.errors import InputError, choose
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.graph.heterograph import to_heterograph
 from dglwa.graph.triples import Triples
+from dglwa.nn.link_model import LinkModel
 from dglwa.nn.predictor import Predictor
-from dglwa.prediction.answers import Answerer
+from dglwa.prediction.answers import Answerer, with_names
 from dglwa.prediction.options import PredictOptions
+from dglwa.prediction.similarity import most_similar
 from dglwa.prediction.sources.base import Source
 from dglwa.prediction.sources.rules import RuleEvidence
-from dglwa.progress import counted
+from dglwa.progress import counted, log
 from dglwa.run import transfer
 from dglwa.run.tasks import TASKS
 from dglwa.storage.export import export
@@ -34,8 +36,10 @@ from dglwa.storage.state import RunState, restore
 class Run(RunState):
     """What `fit` and `load` return. Entities and relations are named by their labels.
 
-    Its `model` is the trained `LinkModel`, and its `predictor` what `predict` serves. Both score
-    the edges of any graph on the nodes of `graph`. It takes no parameters of a user's.
+    Its `model` and its `predictor`, which combines all the sources, are those that were judged.
+    They know only the training edges, and score the edges of any graph on the nodes of `graph`.
+    Predictions and `embeddings` also draw on the facts that the run itself held out.
+    It takes no parameters of a user's.
 
     Examples
     --------
@@ -53,7 +57,7 @@ class Run(RunState):
 
     @property
     def predictor(self) -> Predictor:
-        """The model with its blend and any reranker, as a callable from a graph to its scores."""
+        """The combined sources, as a callable from a graph to its scores."""
         return self.pipeline.predictor
 
     @property
@@ -63,8 +67,8 @@ class Run(RunState):
 
     @property
     def sources(self) -> dict[str, Source]:
-        """The sources of evidence in the blend, by name. Each is a predictor of its own."""
-        return dict(self.pipeline.blend.sources)
+        """The sources of evidence that it combines, by name. Each is a predictor of its own."""
+        return self.pipeline.sources
 
     @property
     def graph(self) -> dgl.DGLGraph:
@@ -73,7 +77,12 @@ class Run(RunState):
 
     def embeddings(self) -> Tensor | dict[str, Tensor]:
         """A copy of the entity vectors on the CPU, in node order, for `g.ndata["h"] = ...`."""
-        return self.model.embeddings()
+        return self._embedding().embeddings()
+
+    def _embedding(self) -> LinkModel:
+        if self.served_model is None:
+            raise InputError("This run has no vectors for its entities: it answers by their links.")
+        return self.served_model
 
     def evaluate(
         self,
@@ -81,6 +90,8 @@ class Run(RunState):
         task: str = "lp",
         negatives: Any = None,
         valid_negatives: Any = None,
+        on: Any = None,
+        triples: Any = None,
         **options: Any,
     ) -> dict[str, Any]:
         """Metrics, nested as in `metrics.json`.
@@ -88,12 +99,20 @@ class Run(RunState):
         Parameters
         ----------
         task : str
-            `lp`, `tc`, `weight`, `ndcg` or `calibration`.
+            `lp`, `tc`, `weight`, `ndcg`, `relation` or `calibration`.
         negatives, valid_negatives
             For `tc`: false triples for `split`, and for choosing the thresholds.
+        on
+            Another graph, split, whose entities may all be new: see `on_graph`.
+        triples
+            A file, data frame or list of your own test triples, in place of the run's.
         options
             Any `evaluation` setting.
         """
+        if on is not None or triples is not None:
+            other = self if on is None else self.on_graph(on)
+            other = other if triples is None else other._tested_on(triples)
+            return other.evaluate(split, task, negatives, valid_negatives, **options)
         parsed = EvaluationOptions.parse(self.config.evaluation.model_dump() | options)
         if options.get("candidates") and task != "lp":
             raise InputError("Only the task lp takes candidates.")
@@ -105,14 +124,29 @@ class Run(RunState):
         choose("split", split, self.flat.splits)
         return {split: choose("task", task, TASKS)(self, split, parsed, **given)}
 
+    def _tested_on(self, source: Any) -> "Run":
+        """The run as it was judged, with other test triples. Its own test triples still filter."""
+        flat, options = (
+            self.flat,
+            DataOptions.parse(self.config.data.model_dump(include=OF_WEIGHTS)),
+        )
+        triples = read_facts(flat, source, options)
+        if count := self.pipeline.is_fact(triples).sum():
+            log.warning(
+                "The run trained on %s of these triples, so read the clean figures.", f"{count:,}"
+            )
+        start = replace(self.start, flat=replace(flat, test=triples, unjudged=flat.test))
+        return Run(start, self.parameters, self.pipeline, self.record, parent=self)
+
     def predict(
         self, head: Any = None, relation: Any = None, tail: Any = None, **options: Any
     ) -> list[dict[str, Any]]:
         """The best new triples, each with `score`, `probability` and `weight`.
 
         Give a head or a tail, for the best other ends; both, to score that triple; or neither,
-        for the best triples of the whole relation. `options` are `top`, `candidates`,
-        `include_known`, `rules`, `weights` and `share`.
+        for the best triples of the whole relation. Both ends with no relation give the likeliest
+        relations between them. `options` are `top`, `candidates`,
+        `include_known`, `unlinked`, `rules`, `weights`, and `missing` or `share`.
         """
         return records(self.predict_table(head, relation, tail, **options))
 
@@ -121,6 +155,9 @@ class Run(RunState):
     ) -> pa.Table:
         """`predict`, as an Arrow table."""
         schema, answerer = self.flat.schema, self._answerer(options)
+        if relation is None and schema.num_relations > 1 and head is not None and tail is not None:
+            ends = schema.entity_ids([head, tail])
+            return answerer.relations(self.relation_ranker, ends[:1], ends[1:])
         directed = schema.relation_ids([only_relation(schema) if relation is None else relation])
         head = schema.label_of(head, schema.inverse(directed[0]))
         tail = schema.label_of(tail, directed[0])
@@ -156,33 +193,69 @@ class Run(RunState):
     def _answerer(self, options: dict[str, Any]) -> Answerer:
         if hasattr(options.get("candidates"), "tolist"):
             options = options | {"candidates": options["candidates"].tolist()}
-        return Answerer(self.pipeline, PredictOptions.parse(options), self.config.evaluation.share)
+        return Answerer(self.served, PredictOptions.parse(options), self.config.evaluation.share)
 
     def explain(self, head: Any, relation: Any, tail: Any, examples: int = 3) -> dict[str, Any]:
-        """The triple's prediction; the splits it is `known_in`; and the `rules` that infer it.
+        """The triple's prediction; the splits it is `known_in`; and the reasons for it.
 
-        A rule's `because` has up to `examples` sets of training triples that match its body.
+        `sources` has each one's share of the score, and `paths` the `examples` strongest paths. Of
+        the `rules` that infer it, each has up to `examples` sets of facts in `because`.
         """
-        schema, context = self.flat.schema, self.pipeline.context
+        schema, served = self.flat.schema, self.served
+        context = served.context
         (number,) = schema.relation_ids([relation])
         head = schema.label_of(head, schema.inverse(number))
         tail = schema.label_of(tail, number)
         triple = read_triples(schema, [(head, schema.relations[number], tail)], DataOptions())
         known_in = [name for name, part in self.flat.splits.items() if part.holds(triple)]
-        if self.rules is None:  # they are mined for this call, and the run stays as it is
+        if (
+            context.rule_base.rules is None
+        ):  # they are mined for this call, and the run stays as it is
             context = replace(context, rule_base=replace(context.rule_base))
-        sources = {"rules": RuleEvidence(context)} | self.sources
+        sources = {"rules": RuleEvidence(context)} | served.sources
         reasons = {name: source.explain(triple, examples) for name, source in sources.items()}
-        return records(next(self._answerer({}).score(triple)))[0] | {"known_in": known_in} | reasons
+        reasons = {
+            name: found for name, found in reasons.items() if found or name in ("rules", "paths")
+        }
+        is_new = not served.is_fact(triple)[0]
+        shares = served.combiner.shares(triple) if served.combiner and is_new else []
+        row = records(next(self._answerer({}).score(triple)))[0]
+        return row | {"known_in": known_in, "sources": shares} | with_names(schema, reasons)
 
-    def on_graph(self, graph: dgl.DGLGraph) -> "Run":
-        """The same model on another graph with `ndata["feat"]`, whose entities may be new."""
-        start, pipeline = transfer.on_graph(self, graph, self.encoder)
-        return Run(start, self.parameters, pipeline, replace(self.record, metrics={}))
+    def similar(self, entity: Any, top: int = 10) -> list[dict[str, Any]]:
+        """The entities of its type that are most like this one, by their vectors' cosine."""
+        return records(self.similar_table(entity, top))
+
+    def similar_table(self, entity: Any, top: int = 10) -> pa.Table:
+        """`similar`, as an Arrow table."""
+        return most_similar(self._embedding(), int(self.flat.schema.entity_ids([entity])[0]), top)
+
+    def on_graph(self, graph: Any) -> "Run":
+        """The run on another graph with the same relations, whose entities may all be new.
+
+        It answers by the sources that need no vectors or, after training with an encoder and node
+        features, by those features too. `graph` is anything that `read_graph` takes.
+        """
+        return self._moved(*transfer.on_graph(self.parent or self, graph, self.encoder))
+
+    def adding(self, facts: Any = None, **data: Any) -> "Run":
+        """The run with more facts, and any new entities in them, without training again.
+
+        `facts` is anything that `read_graph` takes, and `data` says how to read it. `nodes` there
+        names a node table, which may bring entities that have only a text.
+        """
+        run = self._moved(*transfer.adding(self, facts, DataOptions.parse(data), self.encoder))
+        run.parent = self.parent or self
+        return run
+
+    def _moved(self, *parts: Any) -> "Run":
+        run = Run(*parts, replace(self.record, metrics={}))  # type: ignore[call-arg]
+        run.encoder = self.encoder
+        return run
 
     def export(self, out: str | Path) -> None:
         """Write `entities.npy` and `relations.npy`, with their labels in `.txt` files."""
-        export(self.model, out)
+        export(self._embedding(), out)
 
     def save(self, out: str | Path) -> None:
         """Write a run folder. Only one that `fit(out=...)` wrote can be resumed."""

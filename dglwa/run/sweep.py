@@ -20,7 +20,7 @@ from dglwa.evaluation.link_evaluator import link_task
 from dglwa.files import check_output, write_text
 from dglwa.progress import log
 from dglwa.run.fit import begin, train_model
-from dglwa.run.prepare import fingerprint
+from dglwa.run.prepare import fingerprint, prepare
 from dglwa.run.weights import implied_by
 from dglwa.settings import Settings, dotted, merge, read_yaml, setting
 from dglwa.training.callbacks import Callback
@@ -104,7 +104,10 @@ def sweep(source: Any, config: str | Path | Mapping[str, Any], out: str | Path) 
             base, *(_suggest(trial, key, values) for key, values in options.space.items())
         )
         trial.set_user_attr("settings", settings)
-        start, trainer = begin(flat, settings, SINGLE_PROCESS)
+        start, earlier = prepare(flat, settings, SINGLE_PROCESS)
+        if not start.config.has_embedding or start.flat.arriving:
+            raise InputError("A sweep tunes an embedding, on a split at random or by time.")
+        trainer = begin(start, earlier, SINGLE_PROCESS)
         if not len(valid := start.held_out.triples("valid")):
             raise InputError("A sweep needs validation triples.")
         train_model(start, trainer, State(), callbacks=[_Pruning(trial)])

@@ -9,7 +9,8 @@ import torch
 from dglwa.arrays import inside
 from dglwa.errors import InputError
 from dglwa.evaluation.classification_evaluator import ClassificationEvaluator
-from dglwa.evaluation.link_evaluator import LinkEvaluator
+from dglwa.evaluation.link_evaluator import link_task
+from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.evaluation.tail_prediction import tail_ndcg
 from dglwa.evaluation.weight_evaluator import WeightEvaluator
@@ -17,7 +18,9 @@ from dglwa.graph.triples import Triples
 from dglwa.nn.losses.base import LOSSES
 from dglwa.nn.losses.ukge import LogisticLoss
 from dglwa.nn.predictor import TriplePredictor
-from dglwa.prediction.calibration import Calibrator, score_with_false_answers
+from dglwa.prediction.calibration import Calibrator, Lack
+from dglwa.prediction.population import Population
+from dglwa.prediction.verdict import judge_on_test, judge_on_validation
 from dglwa.storage.state import RunState, restore
 from dglwa.training.parts import build_loss
 
@@ -25,11 +28,18 @@ Metrics = dict[str, Any]
 
 
 def link_prediction(run: RunState, split: str, options: EvaluationOptions) -> Metrics:
-    evaluator = LinkEvaluator(run.start.held_out, split, **dict(options))
-    metrics = evaluator(run.model).metrics
-    if run.pipeline.combines:
-        metrics["blend"] = evaluator(run.pipeline.predictor).metrics
-    return metrics
+    task, pipeline = _task(run, split, options), run.pipeline
+    alone = task.ranks(run.model)
+    if split == "test":
+        served = judge_on_test(pipeline, task, alone)[0]
+    else:
+        served = judge_on_validation(pipeline, task, alone)
+    pipeline.forget()
+    return task.report(alone) | served
+
+
+def _task(run: RunState, split: str, options: EvaluationOptions) -> LinkPrediction:
+    return link_task(run.start.held_out, run.start.held_out.required(split), options)
 
 
 def classification(
@@ -49,13 +59,13 @@ def weight_prediction(run: RunState, split: str, options: EvaluationOptions) -> 
         """Half are false, so that is P(true) times the weight if true."""
         weight = pipeline.weight_predictor.score_triples(triples)
         scores = pipeline.predictor.score_triples(triples)
-        return weight * _calibrator(run).probability(scores, asks_head=False, share=0.5)
+        return weight * _calibrator(run).probability(scores, Lack(), share=0.5)
 
     def by_loss(triples: Triples) -> np.ndarray:
         loss = cast(LogisticLoss, restore(build_loss(run.config), inside("loss", run.parameters)))
         return loss.estimate(torch.from_numpy(run.model.score_triples(triples))).detach().numpy()
 
-    fits_weights = LOSSES[run.config.loss].fits_weights
+    fits_weights = LOSSES[run.config.loss].fits_weights and "entities" in run.parameters
     if pipeline.regressor or not (fits_weights and pipeline.has_weights):
         predictor = (
             TriplePredictor(schema, expected) if options.with_false else pipeline.weight_predictor
@@ -70,15 +80,33 @@ def tail_prediction(run: RunState, split: str, options: EvaluationOptions) -> Me
     return {"ndcg": tail_ndcg(run.start.held_out, split, run.model)}
 
 
+def relation_prediction(run: RunState, split: str, options: EvaluationOptions) -> Metrics:
+    triples, facts = run.start.held_out.required(split), run.flat.everything()
+    return {"relation": run.relation_ranker.judge(run.fitted.pair_evidence, triples, facts)}
+
+
 def calibration(run: RunState, split: str, options: EvaluationOptions) -> Metrics:
-    calibrator, triples = _calibrator(run), run.start.held_out.required(split)
-    _, scored = score_with_false_answers(
-        run.pipeline.predictor, run.flat, triples, split, options.k, run.config.seed
-    )
-    if not scored:
+    _calibrator(run)
+    if split == "train":
+        raise InputError("Probabilities are of new triples, so they are judged on valid or test.")
+    task, pipeline = _task(run, split, options), run.pipeline
+    if split == "test":
+        population = judge_on_test(pipeline, task, task.ranks(run.model))[1]
+    else:
+        population = pipeline.population(pipeline.predictor, task.triples)
+    pipeline.forget()
+    return reliability(run, split, options, population)
+
+
+def reliability(
+    run: RunState, split: str, options: EvaluationOptions, population: Population
+) -> Metrics:
+    """The graph lacks that split's facts, and for test those of validation are known."""
+    calibrator = _calibrator(run)
+    lack = Lack(len(run.start.held_out.triples(split)) / calibrator.facts, split == "test")
+    if not population.is_true.any():
         return {}
-    balanced = {"balanced": calibrator.reliability(scored, 0.5)}
-    return {"calibration": calibrator.reliability(scored, options.share) | balanced}
+    return {"calibration": calibrator.reliability(population, lack, options.share)}
 
 
 def _calibrator(run: RunState) -> Calibrator:
@@ -94,5 +122,6 @@ TASKS: dict[str, Callable[..., Metrics]] = {
     "tc": classification,
     "weight": weight_prediction,
     "ndcg": tail_prediction,
+    "relation": relation_prediction,
     "calibration": calibration,
 }

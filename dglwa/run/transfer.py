@@ -1,28 +1,31 @@
 """Puts a run's trained parameters to new use: as the start of another, or on another graph."""
 
 from dataclasses import replace
+from typing import Any, cast
 
-import dgl
 import numpy as np
 import torch
 from torch import nn
 
-from dglwa.arrays import inside
+from dglwa.arrays import Arrays
+from dglwa.data.grow import grow
 from dglwa.data.load import load_flat
+from dglwa.data.options import OF_WEIGHTS, DataOptions
 from dglwa.errors import InputError
 from dglwa.graph.matching import match_entities, match_relations
 from dglwa.graph.seen import SeenTriples
+from dglwa.graph.triples import FlatGraph
 from dglwa.nn.link_model import LinkModel
 from dglwa.prediction.pipeline import Pipeline
 from dglwa.progress import log
-from dglwa.rules.rule_base import RuleBase
-from dglwa.run.weights import training_graph, with_rule_weights
+from dglwa.run.refit import with_newcomers
 from dglwa.storage.folder import RunFolder
 from dglwa.storage.start import Start
-from dglwa.storage.state import RunState, context_of, restore
-from dglwa.training.encoding import Encoding
-from dglwa.training.parts import build_modules
+from dglwa.storage.state import RunState, with_vectors
+from dglwa.training.encoding import lacks_features
 from dglwa.training.trainer import Trainer
+
+Moved = tuple[Start, Arrays, Pipeline]
 
 
 def seen_by(earlier: Start) -> SeenTriples:
@@ -38,7 +41,7 @@ def seen_by(earlier: Start) -> SeenTriples:
         ancestor = RunFolder(path).read_start()
         seen = seen.adding(ancestor.flat.schema, ancestor.flat.train)
         path = ancestor.config.warm_start
-    return seen.adding(earlier.flat.schema, earlier.flat.train)
+    return seen.adding(earlier.flat.schema, earlier.graph_with().train)
 
 
 def warm_start(trainer: Trainer, earlier: RunState) -> None:
@@ -61,47 +64,62 @@ def warm_start(trainer: Trainer, earlier: RunState) -> None:
     log.info("%s entities start from the earlier run's vectors.", known)
 
 
-def on_graph(
-    run: RunState, graph: dgl.DGLGraph, encoder: nn.Module | None
-) -> tuple[Start, Pipeline]:
-    """The graph under the run's relation ids, with its entities as the run's encoder sees them."""
-    config, old, flat = run.config, run.flat.schema, load_flat(graph, run.config.data)
-    if "inputs.weight" not in run.parameters:
-        raise InputError(
-            "Only a run with an encoder and node features can score unseen entities. To learn "
-            "them, use warm_start."
-        )
-    width = None if flat.features is None else flat.features.shape[1]
-    if (
-        width != run.parameters["inputs.weight"].shape[1]
-        or flat.schema.node_types != old.node_types
-    ):
-        raise InputError(
-            f"The graph needs the node types {old.node_types}, with "
-            'ndata["feat"] as wide as in training.'
-        )
+def on_graph(run: RunState, source: Any, encoder: nn.Module | None) -> Moved:
+    """Another graph under the run's relation ids. Its entities may all be new."""
+    config, old = run.config, run.flat.schema
+    flat = load_flat(source, config.data.model_copy(update={"nodes": DataOptions().nodes}))
+    if flat.schema.node_types != old.node_types:
+        raise InputError(f"The graph needs the node types {old.node_types}, as in training.")
     schema = replace(flat.schema, edge_types=old.edge_types)
     flat = flat.with_relations(schema, old.relation_ids(flat.schema.relations))
-    start = Start(
-        config,
-        replace(flat, is_split=True),
-        run.start.scaling,
-        RuleBase(schema, flat.train, config.rules),
-        SeenTriples(),
-    )
-    start = with_rule_weights(start)
-    if run.rules is not None:  # the blend was fitted to these, and now applies them to this graph
-        start.rule_base.rules = replace(run.rules, schema=schema)
+    flat = replace(flat, is_split=True)
+    if "inputs.weight" not in run.parameters:
+        pipeline = run.pipeline.without_embedding(run.start.held_out.triples("valid"))
+        return _moved(run, pipeline, flat, None, {})
+    width = None if flat.features is None else flat.features.shape[1]
+    if width != run.parameters["inputs.weight"].shape[1]:
+        raise InputError('The graph needs ndata["feat"] as wide as in training.')
+    return _with_embedding(run, run.pipeline, flat, match_entities(old, schema), encoder)
 
-    modules = build_modules(flat, config, encoder)
-    for name, module in modules.items():
-        restore(module, inside(name, run.parameters))
-    device = run.model.entities.device
-    encoding = Encoding(training_graph(start), modules.to(device), config)
-    # A new entity of a type without features has no learned vector, only its neighbours.
-    table = torch.zeros(encoding.table_rows, run.model.scorer.in_feats)
-    if len(table) and len(learned := run.parameters["entities"]):
-        ids = match_entities(old, schema)
-        table[ids[ids >= 0]] = torch.from_numpy(learned[ids >= 0])
-    model = LinkModel(schema, modules["scorer"], encoding.everything(table.to(device)))  # type: ignore[arg-type]
-    return start, Pipeline.from_state(run.pipeline.state(), context_of(start, model.eval()))
+
+def adding(run: RunState, facts: Any, options: DataOptions, encoder: nn.Module | None) -> Moved:
+    """The graph that the run answers from, with more facts and any entities that they bring."""
+    scale = run.config.data.model_dump(include=OF_WEIGHTS)
+    options = DataOptions.parse(scale | options.model_dump(exclude_unset=True))
+    grown = grow(run.served.context.flat, facts, options)
+    for note in grown.notes:
+        log.info(note)
+    if run.served_model is None:
+        return _moved(run, run.served, grown.graph, None, {})
+    return _with_embedding(run, run.served, grown.graph, grown.new_ids, encoder)
+
+
+def _with_embedding(
+    run: RunState, pipeline: Pipeline, flat: FlatGraph, ids: np.ndarray, encoder: nn.Module | None
+) -> Moved:
+    """`ids` has each of the run's entities' id in the new graph, or -1."""
+    model, count = cast(LinkModel, pipeline.context.model), flat.schema.num_entities
+    learned = run.parameters["entities"] if run.config.encoder else model.vectors.cpu().numpy()
+    needs_rows = "inputs.weight" not in run.parameters or lacks_features(flat).any()
+    table, is_new = (
+        np.zeros((count * needs_rows, learned.shape[1]), np.float32),
+        np.ones(count, bool),
+    )
+    is_new[ids[ids >= 0]] = False
+    if len(table) and len(learned):
+        table[ids[ids >= 0]] = learned[ids >= 0]
+    parameters = {name: x for name, x in run.parameters.items() if name != "served"}
+    parameters["entities"] = table
+    vectors = with_newcomers(run.start, flat, parameters, is_new, encoder)
+    if not run.config.encoder:
+        parameters["entities"] = vectors.numpy()
+    model = with_vectors(model, flat.schema, vectors.to(model.entities.device))
+    return _moved(run, pipeline, flat, model, parameters)
+
+
+def _moved(
+    run: RunState, pipeline: Pipeline, flat: FlatGraph, model: LinkModel | None, parameters: Arrays
+) -> Moved:
+    context = pipeline.context.moved(flat, model)
+    start = Start(run.config, flat, run.start.scaling, context.rule_base, run.start.seen)
+    return start, parameters, pipeline.moved(context)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa._kernels.threads import ahead
 from dglwa.errors import InputError
 from dglwa.sampling.subgraphs import SubgraphSampler
 
@@ -27,6 +28,8 @@ class SubgraphLoader:
         The queries in a batch.
     seed : int
         Fixes the order of every pass.
+    weight : array
+        One for each training edge, to give in place of its own.
 
     Examples
     --------
@@ -40,6 +43,7 @@ class SubgraphLoader:
         queries: int | None = None,
         batch_size: int = 16,
         seed: int = 0,
+        weight: np.ndarray | None = None,
     ) -> None:
         for name, count in (("queries", queries), ("batch_size", batch_size)):
             if count is not None and count < 1:
@@ -47,6 +51,7 @@ class SubgraphLoader:
         self.sampler = graph if isinstance(graph, SubgraphSampler) else SubgraphSampler(graph)
         self.epoch_size = 2 * len(self.sampler.train)
         self.queries, self.batch_size = queries or self.epoch_size, batch_size
+        self.weight = self.sampler.train.weight if weight is None else weight
         self._random = np.random.default_rng(seed)
 
     def __len__(self) -> int:
@@ -57,7 +62,12 @@ class SubgraphLoader:
         anchor, directed, answer = train.queries(self.sampler.schema)
         epochs = -(-self.queries // self.epoch_size)
         order = np.concatenate([self._random.permutation(self.epoch_size) for _ in range(epochs)])
-        for first in range(0, self.queries, self.batch_size):
-            rows = order[first : min(first + self.batch_size, self.queries)]
+        order = order[: self.queries]
+
+        def batch(first: int) -> tuple[dgl.DGLGraph, Tensor]:
+            rows = order[first : first + self.batch_size]
             subgraphs = self.sampler.sample(anchor[rows], directed[rows], answer[rows])
-            yield subgraphs, torch.from_numpy(train.weight[rows % len(train)])
+            return subgraphs, torch.from_numpy(self.weight[rows % len(train)])
+
+        yield batch(0)  # which readies the sampler for the other threads
+        yield from ahead(batch, range(self.batch_size, self.queries, self.batch_size))

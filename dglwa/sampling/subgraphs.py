@@ -1,5 +1,6 @@
 """A small subgraph around each query's anchor, as a batched DGL graph."""
 
+import threading
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -18,19 +19,25 @@ from dglwa._kernels.paths.subgraphs import (
     join_edges,
 )
 from dglwa._kernels.paths.view import NOTHING, Edges
-from dglwa._kernels.threads import spread
+from dglwa._kernels.predict.shortlists import positions
+from dglwa._kernels.search import Lists
 from dglwa.data.load import load_flat
 from dglwa.errors import InputError, choose
 from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.restatement_rates import RestatementRates
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.triples import FlatGraph
 from dglwa.sampling.hiding import HIDINGS, choose_hiding
 from dglwa.transforms.scaling import Scaling
 
 _DENSE = 15  # the mean degree from which PageRank alone misses too many answers
+_GOLDEN = 0.6180339887  # its multiples spread evenly between 0 and 1
 _FAVOUR = 32.0
 _PRECISION = 100  # PageRank is resolved to 1 / (this times the count of nodes), for each edge
-_QUERIES_IN_JOB = 4
+
+
+def is_dense(graph: FlatGraph) -> bool:
+    return 2 * len(graph.train) >= _DENSE * graph.schema.num_entities
 
 
 class SubgraphSampler:
@@ -69,6 +76,9 @@ class SubgraphSampler:
         `auto` hides what the validation facts lack, and `hiding` then says which that is.
     scaling : Scaling
         By default the weights are scaled as `fit` scales them.
+    harder : float
+        Where only the `edge` is hidden: the share of facts whose restatements are hidden too, so
+        that training does not spend itself on answers that those give away.
 
     Examples
     --------
@@ -86,6 +96,7 @@ class SubgraphSampler:
         favour: float | None = None,
         hide: str = "auto",
         scaling: Scaling | None = None,
+        harder: float = 0.0,
     ) -> None:
         if nodes < 1 or edges < 1 or common < 0:
             raise InputError(
@@ -98,10 +109,15 @@ class SubgraphSampler:
         self.flat = flat = graph if isinstance(graph, FlatGraph) else load_flat(graph)
         self.schema = schema = flat.schema
         self.nodes, self.common, self.edges, self.hide = nodes, common, edges, hide
-        self.is_dense = 2 * len(flat.train) >= _DENSE * schema.num_entities
+        self.harder = harder
+        self.is_dense = is_dense(flat)
         self.favour = float(favour or (_FAVOUR if self.is_dense else 1))
         self.scaling = scaling or Scaling.fit(flat.train, schema.num_relations)
         self.train = replace(flat.train, weight=self.scaling(flat.train))
+        # More nodes than the graph has would only make the walk needlessly precise.
+        nearest = min(nodes, schema.num_entities)
+        self._limits = Limits(nearest, 1 / (_PRECISION * nearest), self.favour)
+        self._of_thread: dict[int, Scratch] = {}
         self.known = Adjacency(schema, self.train)
         loops = self.train.relation[self.train.head == self.train.tail]
         self._has_loops = np.tile(np.bincount(loops, minlength=schema.num_relations) > 0, 2)
@@ -111,7 +127,9 @@ class SubgraphSampler:
         """`hide`, with `auto` resolved."""
         if self.hide != "auto":
             return self.hide
-        return choose_hiding(self._restatements, self.train, self.flat.valid)
+        return choose_hiding(
+            Restatements.find(self.schema, self.train), self.train, self.flat.valid
+        )
 
     def sample(self, anchor: Any, directed: Any, answer: Any = None) -> dgl.DGLGraph:
         """The subgraphs of some queries, given as ids.
@@ -121,15 +139,7 @@ class SubgraphSampler:
         """
         queries = self._checked(anchor, directed, answer)
         cut = self._empty(len(queries))
-        # More nodes than the graph has would only make the walk needlessly precise.
-        nearest = min(self.nodes, self.schema.num_entities)
-        limits = Limits(nearest, 1 / (_PRECISION * nearest), self.favour)
-        inputs = self._edges, self._commonest, limits, queries
-
-        def work(part: int, parts: int) -> None:
-            cut_subgraphs(*inputs, self._scratch(), cut, part, parts)
-
-        spread(work, most=max(1, len(queries) // _QUERIES_IN_JOB))
+        cut_subgraphs(self._edges, self._commonest, self._limits, queries, self._scratch(), cut)
         batch = _joined(cut)
         self._label_nodes(batch, cut, queries)
         return batch
@@ -149,7 +159,9 @@ class SubgraphSampler:
                 raise InputError(f"{name} must hold ids from 0 to {count - 1}.")
             queries[:, column] = ids
         if answer is not None:
-            queries[:, 3] = HIDINGS[self.hiding]
+            ticket = (queries[:, 0] + queries[:, 2]) * _GOLDEN % 1
+            least = HIDINGS["restatements"] * (ticket < self.harder)
+            queries[:, 3] = np.maximum(HIDINGS[self.hiding], least)
         return queries
 
     def _label_nodes(self, batch: dgl.DGLGraph, cut: Subgraphs, queries: np.ndarray) -> None:
@@ -161,9 +173,8 @@ class SubgraphSampler:
         is_allowed = (low <= ids) & (ids < high) & ((ids != anchor) | self._has_loops[directed])
         # A query's own few answers are quicker to search than all the graph's.
         known = self.known.known(queries[:, 0], queries[:, 1])
-        known = known._replace(values=self._ones)
-        is_known = known.value_of(np.arange(len(sizes)).repeat(sizes), ids) > 0
-        is_known &= ids != answer
+        listed = Lists.packed(ids, sizes)
+        is_known = (positions(known, listed, self.schema.num_entities) >= 0) & (ids != answer)
         features = {
             dgl.NID: ids,
             "query": directed,
@@ -175,12 +186,8 @@ class SubgraphSampler:
         batch.ndata.update({name: torch.from_numpy(x) for name, x in features.items()})
 
     @cached_property
-    def _ones(self) -> np.ndarray:
-        return np.ones(len(self.known.answers), np.float32)
-
-    @cached_property
-    def _restatements(self) -> Restatements:
-        return Restatements.find(self.schema, self.train)
+    def rates(self) -> RestatementRates:
+        return RestatementRates.find(self.schema, self.train)
 
     @cached_property
     def _edges(self) -> Edges:
@@ -188,14 +195,17 @@ class SubgraphSampler:
         source, directed, target = self.train.queries(schema)
         order = np.argsort(schema.key(source, directed, target))
         source, weight = source[order], np.tile(self.train.weight, 2)[order]
+        kinds = np.zeros(schema.num_entities, np.int64)
+        np.bitwise_or.at(kinds, source, 1 << (directed[order] & 63).astype(np.int64))
         return Edges(
             starts=np.searchsorted(source, np.arange(schema.num_entities + 1)),
             directed=directed[order],
             target=target[order],
             weight=weight,
             strength=np.bincount(source, weight, schema.num_entities),
+            kinds=kinds,
             inverse=schema.inverse(np.arange(2 * schema.num_relations)),
-            family=np.tile(self._restatements.family, 2).astype(np.int64),
+            family=self.rates.family,
         )
 
     @cached_property
@@ -214,16 +224,22 @@ class SubgraphSampler:
         return table
 
     def _scratch(self) -> Scratch:
-        count = self.schema.num_entities
-        return Scratch(
-            rank=np.zeros(count),
-            residual=np.zeros(count),
-            state=np.zeros(count, np.int8),
-            place=np.zeros(count, np.int32),
-            seen=np.empty(count, np.int64),
-            queue=np.empty(count, np.int64),
-            priority=np.empty(count),
-        )
+        """This thread's."""
+        count, thread = self.schema.num_entities, threading.get_ident()
+        if thread not in self._of_thread:
+            degree = np.diff(self._edges.starts)
+            self._of_thread[thread] = Scratch(
+                rank=np.zeros(count, np.float32),
+                residual=np.zeros(count, np.float32),
+                is_seen=np.zeros(count, np.int8),
+                place=np.zeros(count, np.int32),
+                limit=(self._limits.tolerance * degree).astype(np.float32),
+                seen=np.empty(count + 1, np.int32),
+                queue=np.empty(1 << (count + 1).bit_length(), np.int32),
+                priority=np.empty(count),
+                found=np.empty(min(self.edges, 2 * len(self.train)) + 1, np.int64),
+            )
+        return self._of_thread[thread]
 
     def _empty(self, queries: int) -> Subgraphs:
         nodes = queries, min(self.nodes + self.common, self.schema.num_entities)

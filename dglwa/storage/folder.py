@@ -28,7 +28,7 @@ from dglwa.storage.start import Start
 from dglwa.training.group import SINGLE_PROCESS, Group
 from dglwa.transforms.scaling import Scaling
 
-FORMAT = 4
+FORMAT = 5
 
 
 @cache
@@ -90,7 +90,7 @@ class RunFolder:
         self.write_settings(start)
         arrays, header = pack_graph(start.flat, start.seen)
         header |= {"format": FORMAT, "scaling": start.scaling.state(), "shards": []}
-        header["fingerprint"] = start.fingerprint
+        header |= {"fingerprint": start.fingerprint, "own_splits": start.own_splits}
         crc = self._write_file("graph", arrays | start.rule_state(), header)
         self._origin = {"graph": crc, "settings": start.config.fixed()}
 
@@ -111,6 +111,9 @@ class RunFolder:
                 config, flat, scaling, RuleBase(flat.schema, flat.train, config.rules), seen
             )
             start.fingerprint = header.get("fingerprint")
+            start.own_splits = tuple(
+                s for s in ("valid", "test") if s in header.get("own_splits", ())
+            )
             start.load_rule_state(arrays)
         self._origin = {"graph": crc, "settings": config.fixed()}
         self._needs_origin = "format" in header

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dglwa.arrays import Arrays
-from dglwa.prediction.forest import encode_names
+from dglwa.arrays import Arrays, encode_names
 from dglwa.transforms.scaling import LINEAR, LOG
 
 
@@ -13,6 +12,11 @@ def current_settings(settings: dict[str, Any], found: int) -> dict[str, Any]:
     if found == 1 and settings["rules"]["max_steps"] == 5e10:  # how it wrote "not set"
         settings["rules"]["max_steps"] = None
     settings["data"].setdefault("seed", settings["seed"])  # one seed used to fix both
+    if found < 5:  # the blend had only rules, and probabilities assumed a fixed share
+        settings.setdefault("sources", ["rules"])
+        settings["sources"] += ["resource_allocation", "l3"] * settings.get("rerank", False)
+        if settings["evaluation"].get("share") == 0.01:
+            settings["evaluation"]["share"] = None
     return settings
 
 
@@ -42,25 +46,18 @@ def _current_scaling(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def current_model(arrays: Arrays, header: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
-    """Up to format 3, the fitted parts had other names, and trees numbered their features."""
-    if "format" in header:
+    """Before format 5 a blend and a reranker stood for the combiner, so that must be fitted anew.
+
+    Up to format 3, trees numbered their features.
+    """
+    found = header.get("format", 3)
+    if found >= 5:
         return arrays, header
-    renames = {
-        "strength": "blend.rules.strength",
-        "curve.blend": "calibrator",
-        "curve.plain": "model_calibrator",
-    }
-    for old, new in renames.items():
-        arrays = {
-            new + key[len(old) :] if key.startswith(old) else key: x for key, x in arrays.items()
-        }
-    if "regressor.axes" in arrays:
+    outdated = ("strength", "curve", "blend", "reranker", "calibrator", "model_calibrator")
+    arrays = {key: x for key, x in arrays.items() if key.partition(".")[0] not in outdated}
+    if found < 4 and "regressor.axes" in arrays:
         arrays["regressor.names"] = encode_names(_triple_features())
-    if "reranker.axes" in arrays:
-        arrays["reranker.0.names"] = arrays["reranker.1.names"] = encode_names(_reranker_features())
-        floors = [arrays.pop(f"reranker.{half}.floor")[0] for half in range(2)]
-        arrays["reranker.floor"] = np.array([max(floors)])
-    return arrays, header | {"scorer": None}
+    return arrays, {"scorer": None} | header | {"is_outdated": True}
 
 
 def _triple_features() -> list[str]:
@@ -73,15 +70,6 @@ def _triple_features() -> list[str]:
         if key.endswith("query"):
             names += [f"{key} lookalike {name}" for name in ("cosine", "weight", "mean")]
     return names + [f"{end} axis {i}" for end in ("head", "tail") for i in range(4)]
-
-
-def _reranker_features() -> list[str]:
-    names = ["place", "directed relation", "asks head", "is anchor"]
-    for score in ("score", "blended", "evidence", "turned score", "both scores"):
-        names += [score, f"{score} lead"]
-    close = ["shared neighbours", "rare shared neighbours", "links to known answers"]
-    close += ["rare links to known answers", "cosine", "answer length"]
-    return names + _triple_features() + close + [f"{name} lead" for name in close]
 
 
 def with_every_entity(arrays: Arrays, rows: int) -> Arrays:

@@ -8,7 +8,7 @@ from dglwa.arrays import Arrays, check_floats
 from dglwa.config.settings import Config
 from dglwa.evaluation.held_out import HeldOut
 from dglwa.graph.seen import SeenTriples
-from dglwa.graph.triples import FlatGraph
+from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.rules.rule_base import RuleBase
 from dglwa.rules.rules import Rules
 from dglwa.transforms.scaling import Scaling
@@ -25,6 +25,16 @@ class Start:
     seen: SeenTriples  # by the runs that this one starts from
     rule_weight: np.ndarray | None = None  # what training uses, if rules have a part in it
     fingerprint: int | None = None  # of the data as it was read
+    own_splits: tuple[str, ...] = ()  # those that the run held out itself
+
+    def graph_with(self, *splits: str) -> FlatGraph:
+        """The graph whose `train` also has these splits, and the links that newcomers bring."""
+        flat = self.flat
+        if not splits and not flat.arriving:
+            return flat
+        parts = [flat.train, *flat.arriving.values(), *(flat.splits[name] for name in splits)]
+        emptied = dict.fromkeys(splits, flat.train[:0])
+        return flat.with_splits(train=Triples.join(parts), arriving={}, **emptied)
 
     @property
     def held_out(self) -> HeldOut:

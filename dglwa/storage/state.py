@@ -1,6 +1,8 @@
 """What a finished run holds, and how it is written and read."""
 
+from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,10 +13,15 @@ from torch import nn
 from dglwa.arrays import Arrays, inside, require
 from dglwa.config.settings import Config
 from dglwa.errors import InputError
+from dglwa.graph.schema import Schema
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.link_model import LinkModel
+from dglwa.nn.scorers.base import SCORERS
+from dglwa.prediction.calibration import Lack
 from dglwa.prediction.context import Context
 from dglwa.prediction.pipeline import Pipeline
+from dglwa.prediction.relation_ranker import RelationRanker
+from dglwa.progress import log
 from dglwa.registry import is_built_in
 from dglwa.rules.rules import Rules
 from dglwa.storage import migrations
@@ -25,7 +32,7 @@ from dglwa.training.parts import build_scorer, resolve_device
 M = TypeVar("M", bound=nn.Module)
 S = TypeVar("S", bound="RunState")
 
-_PARAMETERS = ("entities", "scorer", "loss", "encoder", "inputs")
+_PARAMETERS = ("entities", "scorer", "loss", "encoder", "inputs", "served")
 _PROBES = 8  # training triples whose scores show whether a scorer is still the one that was trained
 
 
@@ -45,9 +52,53 @@ class Record:
 class RunState:
     start: Start
     parameters: Arrays  # the entity table and every trained module's, by name
-    pipeline: Pipeline
+    fitted: Pipeline
     record: Record
     test_ranks: np.ndarray | None = None  # the model's, of every tail and then every head
+    is_outdated: bool = False  # whether it is of a format whose combiner must be fitted anew
+    parent: "RunState | None" = None  # the run that this one is, on a larger graph or other tests
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """All that was fitted, on the graph that the run's figures come from."""
+        if self.is_outdated and (self.config.blend or self.config.rerank or self.config.calibrate):
+            log.warning(
+                "This run is of an earlier format, so its combiner and probabilities are being "
+                "fitted anew. To keep them, use dglwa.load(RUN).save(NEW)."
+            )
+            self.fitted.fit_answers(self.config, self.start.held_out.triples("valid"))
+            self.fitted.forget()
+        self.is_outdated = False
+        return self.fitted
+
+    @cached_property
+    def served(self) -> Pipeline:
+        """The same, on all the facts that the user gave for training. It answers `predict`."""
+        start, pipeline = self.start, self.pipeline
+        if not (self.config.refit and start.own_splits):
+            return pipeline
+        served = pipeline.moved(
+            pipeline.context.moved(start.graph_with(*start.own_splits), self.served_model)
+        )
+        held_out = sum(len(start.held_out.triples(split)) for split in start.own_splits)
+        served.lack = Lack(held_out / max(1, len(start.held_out.triples("valid"))), False)
+        return served
+
+    @cached_property
+    def relation_ranker(self) -> RelationRanker:
+        """It takes seconds to fit, so that waits for the first question."""
+        if self.parent:
+            return self.parent.relation_ranker
+        return RelationRanker.fit(self.fitted.pair_evidence, self.start.held_out.triples("valid"))
+
+    @cached_property
+    def served_model(self) -> LinkModel | None:
+        """The embedding, with the vectors that learned the held-out facts too, if there are any."""
+        model = self.fitted.context.model
+        if model is None or "served" not in self.parameters:
+            return model
+        vectors = torch.from_numpy(self.parameters["served"]).to(model.entities.device)
+        return with_vectors(model, model.schema, vectors)
 
     @property
     def config(self) -> Config:
@@ -59,9 +110,9 @@ class RunState:
         return self.start.flat
 
     @property
-    def model(self) -> LinkModel:
-        """The trained model alone, as a module in eval mode. It scores any graph on these nodes."""
-        return self.pipeline.context.model
+    def model(self) -> Any:
+        """The model alone, as it was judged: a `LinkModel` in eval mode, or a `PathPredictor`."""
+        return self.fitted.model
 
     @property
     def rules(self) -> Rules | None:
@@ -80,22 +131,24 @@ class RunState:
 
     def write(self, folder: RunFolder) -> None:
         """All but the start, which the folder must hold already."""
-        arrays = self.parameters | self.start.rule_state() | self.pipeline.state()
-        if self.config.encoder:
-            arrays["encoded"] = self.model.vectors.cpu().numpy()
+        state, model, scorer = self.pipeline.state(), self.fitted.context.model, None
+        arrays = self.parameters | self.start.rule_state() | state
         if self.test_ranks is not None:
             arrays["ranks"] = self.test_ranks
-        scorer = {
-            "is_built_in": is_built_in(type(self.model.scorer)),
-            "scores": self._probe().tolist(),
-        }
+        if model is not None:
+            if self.config.encoder:
+                arrays["encoded"] = model.vectors.cpu().numpy()
+            scorer = {
+                "is_built_in": is_built_in(type(model.scorer)),
+                "scores": self._probe().tolist(),
+            }
         folder.write("model", arrays, vars(self.record) | {"scorer": scorer})
         folder.write_json("metrics.json", self.metrics)
         if self.rules is not None:
             self.rules.write_unchecked(folder.path / "rules.tsv")
 
     def _probe(self) -> np.ndarray:
-        return self.model.score_answers(*self.flat.train[:_PROBES].columns[:3])
+        return np.asarray(self.model.score_answers(*self.flat.train[:_PROBES].columns[:3]))
 
     @classmethod
     def read(cls: type[S], path: str | Path, device: str) -> S:
@@ -106,17 +159,15 @@ class RunState:
                 f"{path} has not finished training. Continue it with: dglwa train DATA --out "
                 f"{path} --resume"
             )
-        with torch.random.fork_rng([]):
-            scorer = build_scorer(start.flat.schema, start.config)
+        if start.config.has_embedding:
+            SCORERS[start.config.model]  # a missing plug-in is no damage
         arrays, header = folder.read("model")
         with folder.reading("model.safetensors"):
             arrays, header = migrations.current_model(arrays, header)
-            vectors = torch.from_numpy(arrays["encoded" if start.config.encoder else "entities"])
-            require(vectors.dtype == torch.float32, "its vectors are not 32-bit floats")
-            model = LinkModel(start.flat.schema, restore(scorer, inside("scorer", arrays)), vectors)
-            model.fused = start.config.fused
             start.load_rule_state(arrays)
-            pipeline = Pipeline.from_state(arrays, context_of(start, model.to(where).eval()))
+            model = _read_model(start, arrays, where) if "entities" in arrays else None
+            pipeline = Pipeline.from_state(arrays, context_of(start, model))
+            require(model or pipeline.network or pipeline.combiner, "it has no model")
             ranks, count = arrays.get("ranks"), 2 * len(start.held_out.triples("test"))
             require(ranks is None or ranks.shape == (count,), "it belongs to another run")
             record = Record(
@@ -125,14 +176,15 @@ class RunState:
             parameters = {
                 key: x for key, x in arrays.items() if key.partition(".")[0] in _PARAMETERS
             }
-        run = cls(start, parameters, pipeline, record, ranks)
+        run = cls(start, parameters, pipeline, record, ranks, header.get("is_outdated", False))
         run._check_scorer(header["scorer"])
         return run
 
     def _check_scorer(self, saved: dict[str, Any] | None) -> None:
         """A run names its scorer, and a name can come to stand for another formula."""
-        kind = type(self.model.scorer)
-        if saved is None or (saved["is_built_in"] and is_built_in(kind)):
+        if saved is None:
+            return
+        if is_built_in(kind := type(self.model.scorer)) and saved["is_built_in"]:
             return
         expected = np.array(saved["scores"])
         if not np.allclose(self._probe(), expected, 1e-3, 1e-3 * np.abs(expected).max()):
@@ -143,9 +195,35 @@ class RunState:
             )
 
 
-def context_of(start: Start, model: LinkModel) -> Context:
-    model.trained_on = start.flat.train
-    return Context(start.flat, start.scaling, model, start.rule_base, start.config.seed)
+def _read_model(start: Start, arrays: Arrays, device: torch.device) -> LinkModel:
+    with torch.random.fork_rng([]):
+        scorer = build_scorer(start.flat.schema, start.config)
+    vectors = arrays["encoded" if start.config.encoder else "entities"]
+    for table in (vectors, arrays.get("served", vectors)):
+        require(table.dtype == np.float32, "its vectors are not 32-bit floats")
+        require(table.shape == vectors.shape, "its tables of vectors differ in shape")
+    restore(scorer, inside("scorer", arrays))
+    model = LinkModel(start.flat.schema, scorer, torch.from_numpy(vectors))
+    model.fused = start.config.fused
+    return model.to(device).eval()
+
+
+def with_vectors(model: LinkModel, schema: Schema, vectors: torch.Tensor) -> LinkModel:
+    """The same scorer, on other vectors or other entities."""
+    scorer = model.scorer if schema is model.schema else copy(model.scorer)
+    other = LinkModel(schema, scorer, vectors).eval()
+    other.fused = model.fused
+    return other
+
+
+def context_of(start: Start, model: LinkModel | None) -> Context:
+    """The graph on which a run is judged."""
+    config = start.config
+    if model is not None:
+        model.trained_on = start.flat.train
+    settings = config.seed, config.fused, config.paths, config.effort, config.text
+    context = Context(start.flat, start.scaling, model, start.rule_base, *settings)
+    return context.moved(start.graph_with(), model) if start.flat.arriving else context
 
 
 def restore(module: M, arrays: Arrays) -> M:

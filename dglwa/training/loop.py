@@ -5,7 +5,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 from torch import Tensor
 
 from dglwa._kernels.switch import use_kernels
-from dglwa._kernels.threads import thread_count
+from dglwa._kernels.threads import ahead
 from dglwa.errors import InputError
 from dglwa.files import FileHeld
 from dglwa.progress import counted, log, progress
@@ -76,8 +75,9 @@ def _take_steps(
     options = trainer.options
     stepper = choose_stepper(trainer)
     blocks = trainer.dealer.blocks
-    epochs = counted(options.epochs, "epoch")
-    log.info("Training for up to %s, by %s on %s.", epochs, stepper.name, trainer.device)
+    if not trainer.moves_only_entities:
+        epochs = counted(options.epochs, "epoch")
+        log.info("Training for up to %s, by %s on %s.", epochs, stepper.name, trainer.device)
     if 0 < options.patience <= state.misses:
         return
     saved = clock = time.monotonic()
@@ -127,18 +127,7 @@ def _blocks(trainer: Trainer, state: State) -> Iterator[list[Batch]]:
     def deal(place: int) -> list[Batch]:
         return trainer.batches(place // blocks + 1, place % blocks)
 
-    if thread_count() == 1:
-        yield from map(deal, places)
-        return
-    with ThreadPoolExecutor(1) as other_thread:
-        ready = None
-        for place in places:
-            coming = other_thread.submit(deal, place)
-            if ready:
-                yield ready.result()
-            ready = coming
-        if ready:
-            yield ready.result()
+    return ahead(deal, places, most=1)
 
 
 def _finish_epoch(trainer: Trainer, state: State) -> dict[str, Any]:

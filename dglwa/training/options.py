@@ -7,11 +7,22 @@ from pydantic import Field
 from dglwa.nn.losses.base import LossOptions
 from dglwa.nn.weighting.focuse import FocusEOptions
 from dglwa.nn.weighting.waext import WaExtOptions
-from dglwa.settings import setting
+from dglwa.settings import Settings, setting
+
+
+class PathOptions(Settings):
+    queries: int = setting(64_000, "How many training queries the path network sees.", ge=1)
+    width: int = setting(32, "Of a node's state.", ge=1, le=1024)
+    layers: int = setting(6, "The most edges in a path.", ge=1, le=64)
+    nodes: int = setting(300, "The nodes that PageRank chooses for a query's subgraph.", ge=1)
+    common: int = setting(60, "The relation's commonest answers, which join them.", ge=0)
+    edges: int = setting(8000, "The most edges in a subgraph.", ge=1)
 
 
 class TrainingOptions(FocusEOptions, WaExtOptions, LossOptions):
-    model: str = setting("complex", "transe, transh, transr, distmult, complex, hole or rotate.")
+    model: str = setting(
+        "complex", "transe, transh, transr, distmult, complex, hole, rotate or paths."
+    )
     model_options: dict[str, Any] = setting({}, "`p` for TransE and TransR; `squared` for TransH.")
     dim: int = setting(128, "The dimension, in complex numbers for ComplEx and RotatE.", ge=1)
     reciprocal: bool = setting(False, "Learn a second vector for each relation, to ask for heads.")

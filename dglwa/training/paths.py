@@ -1,9 +1,12 @@
 """Trains the path network, under any loss and weighting scheme."""
 
+from collections.abc import Callable
+
 import dgl
 import torch
 from torch import Tensor
 
+from dglwa._kernels.threads import one_torch_thread
 from dglwa._kernels.train.losses import MASKED
 from dglwa.errors import InputError
 from dglwa.nn.losses.softmax import SoftmaxLoss
@@ -51,6 +54,7 @@ def train_paths(
     loader: SubgraphLoader,
     weighting: Weighting | None = None,
     learning_rate: float = 5e-3,
+    on_step: Callable[[int], None] | None = None,
 ) -> list[float]:
     """One pass over the loader with Adam, whose rate falls to 0. Returns each batch's loss.
 
@@ -66,6 +70,8 @@ def train_paths(
         By default `SampleWeight(SoftmaxLoss())`. Its epoch follows the queries that have been seen.
     learning_rate : float
         At the first step.
+    on_step : callable
+        Called after each step, with the count of those taken.
 
     Examples
     --------
@@ -80,10 +86,11 @@ def train_paths(
             f"The graph has {relations} relations, and the network {network.num_rels}."
         )
     weighting = weighting or SampleWeight(SoftmaxLoss())
-    weighting.check(loader.sampler.train.weight)
+    weighting.check(loader.weight)
     optimizer = torch.optim.Adam([*network.parameters(), *weighting.parameters()], fused=True)
     losses = []
-    with torch.enable_grad(), progress("Training the path network", len(loader)) as show:
+    stage = progress("Training the path network", len(loader))
+    with torch.enable_grad(), one_torch_thread(), stage as show:
         for step, (subgraphs, weight) in enumerate(loader):
             weighting.set_epoch(1 + step * loader.batch_size // loader.epoch_size)
             optimizer.param_groups[0]["lr"] = learning_rate * (1 - step / len(loader))
@@ -97,4 +104,6 @@ def train_paths(
             optimizer.zero_grad()
             losses.append(loss.item())
             show(step + 1)
+            if on_step:
+                on_step(step + 1)
     return losses

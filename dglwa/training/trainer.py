@@ -35,6 +35,7 @@ class Trainer:
         encoder: nn.Module | None = None,
     ) -> None:
         self.schema, self.options, self.group, self.step = graph.schema, options, group, 0
+        self.moves_only_entities = False
         self.device = resolve_device(options.device)
         self.optimizer = OPTIMIZERS[options.optimizer]
         self.uses_kernels = options.fused and kernels_enabled()
@@ -116,7 +117,8 @@ class Trainer:
         """Set the learning rate for this epoch."""
         span = self.options.decay_epochs
         rate = self.options.learning_rate * 0.2 ** (min(1, (epoch - 1) / span) if span else 0)
-        self.entities.rate = self.relations.rate = rate
+        self.entities.rate, rate = rate, rate * (not self.moves_only_entities)
+        self.relations.rate = rate
         for name, (_, table) in self.dense.items():
             table.rate = rate * (self.options.encoder_rate if name.startswith("encoder.") else 1)
 

@@ -109,7 +109,13 @@ def test_a_run_gets_its_recorded_figures_by_its_scan_and_by_negative_graphs(mode
         assert torch.equal(scanned.ranks, explicit.ranks)
         assert scanned.metrics["both"] == pytest.approx(figures["both"])
         assert scanned.metrics["relations"]["likes"] == pytest.approx(figures["relations"]["likes"])
-    assert recorded.keys() - scanned.metrics.keys() == {"blend", "tc", "calibration", "weight"}
+    assert recorded.keys() - scanned.metrics.keys() == {
+        "blend",
+        "baselines",
+        "tc",
+        "calibration",
+        "weight",
+    }
     rules = run.sources["rules"]
     assert torch.equal(evaluator(rules).ranks, evaluator(lambda edges: rules(edges)).ranks)
 

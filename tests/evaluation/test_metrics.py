@@ -10,8 +10,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from dglwa.errors import InputError
 from dglwa.evaluation.classification import by_relation, classify
 from dglwa.evaluation.metrics import ndcg, rank_metrics, weight_metrics
-from dglwa.prediction.calibration import fit_curve, probability, reliability
+from dglwa.prediction.calibration import Calibrator, Lack
 from dglwa.prediction.forest import Forest
+from dglwa.prediction.population import Population
 
 SEEDS = range(10)
 
@@ -112,18 +113,18 @@ def test_weight_metrics_do_not_call_the_threshold_itself_strong():
 def test_calibration_recovers_the_odds_of_two_gaussians(share):
     rng = np.random.default_rng(0)
     true, false = rng.normal(2, 1, 200_000), rng.normal(0, 1, 2_000_000)
-    curve, scores = fit_curve(true, false), np.linspace(-0.5, 3, 8)
+    score, none = np.append(true, false[:200_000]), np.zeros(400_000, bool)
+    is_true = np.arange(400_000) < 200_000
+    population = Population(
+        score, is_true, np.where(is_true, 1, 10.0), none, np.arange(400_000), none
+    )
+    calibrator, scores = Calibrator.fit(population, len(true)), np.linspace(-0.5, 3, 8)
     exact = 1 / (1 + np.exp(2 - 2 * scores - math.log(share / (1 - share))))
-    np.testing.assert_allclose(probability(curve, scores, share), exact, atol=0.03)
-    assert (
-        reliability(probability(curve, true, share), probability(curve, false, share), share)[
-            "error"
-        ]
-        < 0.01
-    )
-    assert reliability(np.full(5, 0.9), np.full(7, 0.9), share)["error"] == pytest.approx(
-        0.9 - share
-    )
+    all_known = Lack(1, beside_validation=False)
+    np.testing.assert_allclose(calibrator.probability(scores, all_known, share), exact, atol=0.03)
+    assert calibrator.reliability(population, all_known, share)["error"] < 0.01
+    too_sure = Calibrator(np.array([[0], [math.log(9)]]), 1, share)
+    assert too_sure.reliability(population, all_known, share)["error"] == pytest.approx(0.9 - share)
 
 
 def test_exported_trees_predict_as_scikit_learn_does():

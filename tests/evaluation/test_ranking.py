@@ -17,8 +17,8 @@ from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.edge_graphs import GraphForm
 from dglwa.graph.triples import Triples
 from dglwa.nn.link_model import LinkModel
+from dglwa.nn.predictor import Predictor
 from dglwa.nn.scorers.base import SCORERS
-from dglwa.prediction.ensemble import Ensemble
 from dglwa.sampling.negative_graph import QueryGraph
 
 NAMES = sorted(SCORERS.classes)
@@ -114,7 +114,10 @@ def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monk
         def sizes(self, anchor, directed):
             return np.full(len(anchor), 2)
 
-    model = Ensemble(model, Bonus())
+    class WithBonus(Predictor):
+        schema, scan, bonus = model.schema, model.scan, Bonus()
+
+    model = WithBonus()
     for shift in (0, 600):
         scores[np.arange(220), task.queries.anchor % 500 + shift] += 9
     np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores))

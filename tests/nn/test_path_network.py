@@ -7,7 +7,7 @@ import torch
 
 import dglwa
 from dglwa.nn import PathNetwork, SoftmaxLoss
-from dglwa.nn.paths.layer import PathLayer
+from dglwa.nn.paths.layers import PathLayers
 from dglwa.sampling import SubgraphLoader, SubgraphSampler
 from dglwa.training.paths import path_loss, train_paths
 
@@ -29,9 +29,8 @@ def sampler():
 def network_of(width=32):
     torch.manual_seed(0)
     network = PathNetwork(RELATIONS, width, layers=3, bases=2)
-    for layer in network.layers:  # as made, the norm's parameters are 1 and 0, and would not show
-        torch.nn.init.normal_(layer.norm.weight, 1, 0.3)
-        torch.nn.init.normal_(layer.norm.bias, 0, 0.3)
+    torch.nn.init.normal_(network.layers.gain, 1, 0.3)  # as made, these would not show
+    torch.nn.init.normal_(network.layers.bias, 0, 0.3)
     return network
 
 
@@ -46,15 +45,15 @@ def by_hand(network, g):
     h = linear("inputs", g.ndata["feat"].numpy())
     h[0] += query
     columns = *g.edges(), g.edata[dgl.ETYPE], g.edata["weight"], g.edata["norm"]
-    for layer in (f"layers.{i}" for i in range(len(network.layers))):
-        mixed = linear(f"{layer}.mixture", query) @ p[f"{layer}.bases"]
-        relation = 4 * (p[f"{layer}.relation"] + mixed.reshape(2 * RELATIONS, -1))
+    for i in range(len(network.layers)):
+        own, *bases = p["layers.relation"][i].swapaxes(0, 1)
+        relation = 4 * (own + np.tensordot(query @ p["layers.mixture"][:, i], bases, 1))
         summed = h.copy()
         for u, v, r, weight, norm in zip(*(column.tolist() for column in columns), strict=True):
             summed[v] += h[u] * relation[r] * weight * norm
-        z = linear(f"{layer}.linear", summed)
+        z = summed @ p["layers.linear"][i] + p["layers.offset"][i]
         z = (z - z.mean(1, keepdims=True)) / np.sqrt(z.var(1, keepdims=True) + 1e-5)
-        h = h + (z * p[f"{layer}.norm.weight"] + p[f"{layer}.norm.bias"]).clip(min=0)
+        h = h + (z * p["layers.gain"][i] + p["layers.bias"][i]).clip(min=0)
     hidden = (linear("hidden", h) + linear("hidden_of_query", query)).clip(min=0)
     elsewhere = linear("elsewhere.2", linear("elsewhere.0", np.append(h[0], query)).clip(min=0))
     return linear("out", hidden)[:, 0], elsewhere
@@ -76,7 +75,7 @@ def test_the_kernels_give_the_gradients_of_update_all(sampler, width, monkeypatc
 
     def gradients(fused):
         with monkeypatch.context() as patch, dglwa.use_kernels(fused):
-            patch.setattr(PathLayer, "forward" if fused else "fused", None)
+            patch.setattr(PathLayers, "forward" if fused else "fused", None)
             loss = path_loss(network, batch, weight, dglwa.nn.SampleWeight(SoftmaxLoss()))
         return loss, *torch.autograd.grad(loss, list(network.parameters()))
 

@@ -1,10 +1,12 @@
 """The source `paths`: in a run, on new entities, at chance, and in its explanations."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 import torch
+from helpers import write_rows
 
 import dglwa
 from dglwa.evaluation import LinkEvaluator
@@ -37,14 +39,12 @@ def mrr(graph, predictor):
 
 @pytest.fixture(scope="module")
 def run():
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"queries": 8000, "epochs": 10, "layers": 3, "nodes": 150}.items():
-            patch.setattr(PathEvidence, name, value)
-        settings = {"dim": 10, "epochs": 2, "estimate_weights": False}
-        return dglwa.fit(splits_of(chain_rows(0)), sources=["rules", "paths"], **settings)
+    paths = {"queries": 6000, "layers": 3, "nodes": 150}
+    settings = {"dim": 10, "epochs": 2, "estimate_weights": False, "paths": paths}
+    return dglwa.fit(splits_of(chain_rows(0)), sources=["rules", "paths"], **settings)
 
 
-def test_it_finds_what_the_model_cannot_alone_and_in_the_blend(run):
+def test_it_finds_what_the_model_cannot_alone_and_combined(run):
     held_out = run.graph
     assert mrr(held_out, run.model) < 0.2
     assert mrr(held_out, run.sources["paths"]) > 0.9
@@ -60,7 +60,7 @@ def test_its_scan_agrees_with_its_scores_of_negative_graphs(run):
 def test_a_loaded_run_answers_alike_whatever_the_defaults_are(run, tmp_path):
     run.save(tmp_path / "run")
     loaded, queries = dglwa.load(tmp_path / "run"), run.flat.test.queries(run.flat.schema)
-    assert len(loaded.sources["paths"].predictor.network.layers) == 3 != PathEvidence.layers
+    assert len(loaded.sources["paths"].predictor.network.layers) == 3
     np.testing.assert_allclose(
         loaded.predictor.score_answers(*queries), run.predictor.score_answers(*queries), 1e-5
     )
@@ -70,8 +70,7 @@ def test_every_stored_array_is_checked(run):
     state, source = run.sources["paths"].state(), PathEvidence(run.pipeline.context)
     damaged = [{key: x for key, x in state.items() if key != name} for name in state]
     damaged += [state | {name: x[:-1]} for name, x in state.items()]
-    damaged += [state | {"network.query": state["network.query"] * np.nan}]
-    damaged += [state | {"sizes": state["sizes"] * factor} for factor in (-1, 0, 2, 10**9)]
+    damaged += [state | {"query": state["query"] * np.nan}]
     for arrays in damaged:
         with pytest.raises(ValueError, match="path network"):
             source.load_state(arrays)
@@ -104,7 +103,37 @@ def test_the_command_shows_the_paths(run, tmp_path, cli):
     head, relation, tail, _ = chain_rows(0)[-1]
     text = cli("explain", tmp_path / "run", head, relation, tail).out
     assert f" by ({head}, a, " in text and f", c, {tail}) [" in text
-    assert "embedding's alone" not in text
+    assert re.search(r"paths +\d\d+% +1\n", text)
+
+
+def test_evaluate_on_ranks_a_folder_of_new_entities_and_its_valid_only_filters(run, tmp_path, cli):
+    run.save(tmp_path / "run")
+    splits = splits_of(chain_rows(1, "new"))
+    for name, rows in splits.items():
+        write_rows(tmp_path / f"{name}.tsv", rows)
+    found = json.loads(cli("evaluate", tmp_path / "run", "--on", tmp_path, "--json").out)["test"]
+    assert found["triples"] == 25 and found["blend"]["both"]["mrr"] > 0.9
+    assert "embedding" not in found["baselines"]
+    moved = run.on_graph(splits)
+    head, relation, tail, _ = splits["valid"][0]
+    assert moved.score([(head, relation, tail)])[0]["probability"] < 1  # it is no training fact
+    moved.save(tmp_path / "moved")
+    assert dglwa.load(tmp_path / "moved").score(splits["test"]) == moved.score(splits["test"])
+
+
+@pytest.mark.parametrize("weighting", ["none", "waext"])
+def test_the_network_alone_is_a_model(weighting, tmp_path, cli):
+    paths = {"queries": 4000, "layers": 4, "nodes": 150}
+    splits, out = splits_of(chain_rows(0)), tmp_path / "run"
+    run = dglwa.fit(splits, out, model="paths", weighting=weighting, paths=paths)
+    test = run.metrics["test"]
+    assert test["both"] == test["blend"]["both"] and test["both"]["mrr"] > 0.9
+    head, relation, tail, _ = splits["test"][0]
+    loaded = dglwa.load(out)
+    assert loaded.predict(head, relation, include_known=True)[0]["tail"] == tail
+    assert loaded.explain(head, relation, tail)["paths"]
+    assert "no vectors" in cli("export", out, "--out", tmp_path / "vectors", status=2).err
+    cli("report", out, "--out", tmp_path / "report.html")
 
 
 def test_removing_an_explanation_lowers_the_score_more_than_removing_other_edges_nearby(run):

@@ -1,8 +1,5 @@
 """Predictions, explanations and the other tasks of a trained run."""
 
-from collections import defaultdict
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -10,15 +7,11 @@ from helpers import QUICK, as_tuples, family_rows, labelled, random_graph, write
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 import dglwa
-from dglwa._kernels.predict import overlap
-from dglwa.evaluation.link_evaluator import link_task
-from dglwa.graph.triples import FlatGraph
+from dglwa.data.options import DataOptions
+from dglwa.data.queries import read_triples
 from dglwa.prediction import answers as predict
 from dglwa.prediction.features import triple as triple_features
-from dglwa.prediction.features.closeness import closeness
 from dglwa.prediction.features.weights import FOLDS, WeightStatistics
-from dglwa.prediction.forest import Forest
-from dglwa.prediction.reranker import Reranker
 from dglwa.sampling.negative_graph import corrupted
 
 
@@ -63,7 +56,7 @@ def test_a_whole_relation_and_a_file_of_queries_agree_with_single_queries(traine
 def test_pairs_listed_once_are_undirected_and_new_ones_come_once(tmp_path):
     rows = [(h, t, w) for h, r, t, w in family_rows() if r == "sibling" and h < t]
     path = write_rows(tmp_path / "links.tsv", [("#node1", "node2", "combined_score"), *rows])
-    run = dglwa.fit(path, **QUICK | {"blend": True}, epochs=3)
+    run = dglwa.fit(path, **QUICK | {"blend": True}, sources=["rules"], epochs=3)
     for part in run.flat.splits.values():
         assert set(as_tuples(part)) == set(as_tuples(part.reversed()))
     new = [frozenset(triple(row)) for row in run.predict(top=200)]
@@ -99,11 +92,10 @@ def test_an_unknown_label_is_named_with_its_row_and_near_matches(trained):
     assert len(trained.score([("p1", "likes", "p2")] * 3)) == 3
 
 
-def test_an_explanation_cites_only_training_triples(trained):
-    train = labelled(FlatGraph.whole(trained.flat.schema, trained.flat.train))
-    head, relation, tail = next(
-        t for t in labelled(trained.flat) if t not in train and t[1] == "sibling"
-    )
+def test_an_explanation_cites_only_the_users_other_facts(trained):
+    train, test = labelled(trained.flat), pa.table(trained.flat.test.labelled(trained.flat.schema))
+    head, relation, tail = next(triple(x) for x in test.to_pylist() if x["relation"] == "sibling")
+    del train[head, relation, tail]
     found = trained.explain(head, relation, tail)
     cited = [atom for rule in found["rules"] for atoms in rule["because"] for atom in atoms]
     assert cited and all(train[triple(atom)] == atom["weight"] for atom in cited)
@@ -113,78 +105,10 @@ def test_an_explanation_cites_only_training_triples(trained):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_blend_is_never_worse_on_validation(seed, family):
-    for data in (family, random_graph(seed, entities=25, count=900)):
-        valid = dglwa.fit(data, **QUICK | {"blend": True}, epochs=1 + 3 * seed, seed=seed).metrics[
-            "valid"
-        ]
-        assert all(
-            valid["blend"]["both"][name] >= valid["both"][name] for name in ("mrr", "wa_mrr")
-        )
-        assert data is not family or valid["blend"]["both"]["mrr"] > valid["both"]["mrr"]
-
-
-@pytest.fixture(scope="module")
-def reranked(tmp_path_factory):
-    out = tmp_path_factory.mktemp("reranked")
-    settings = QUICK | {"blend": True, "rerank": True, "calibrate": True, "epochs": 2}
-    return dglwa.fit("demo", out, **settings), dglwa.load(out)
-
-
-def test_the_reranker_helps_and_its_metrics_are_those_of_its_scores(reranked):
-    fitted, run = reranked
-    test = fitted.metrics["test"]
-    assert test["blend"]["both"]["mrr"] > test["both"]["mrr"] + 0.05
-    assert run.evaluate()["test"]["blend"] == test["blend"]
-    schema, known, ranks = run.flat.schema, labelled(run.flat), []
-    entities, asked = schema.entities.to_pylist(), run.flat.test[:30]
-    for h, r, t in as_tuples(asked):
-        query = entities[h], schema.relations[r]
-        rivals = [e for e in entities if (*query, e) not in known]
-        own, *others = (
-            row["score"] for row in run.score([(*query, e) for e in [entities[t], *rivals]])
-        )
-        ranks.append(1 + sum(s > own for s in others) + sum(s == own for s in others) / 2)
-        best = max(zip(others, rivals, strict=True))
-        if best[1] != query[0]:
-            assert run.predict(*query, top=1)[0]["score"] == pytest.approx(best[0])
-    task = link_task(run.start.held_out, asked, run.config.evaluation)
-    assert task.ranks(run.predictor).filtered[:30] == pytest.approx(ranks, abs=1)
-
-
-def test_the_reranker_learns_nothing_from_test_or_from_a_querys_own_anchor(reranked, monkeypatch):
-    run, asked = reranked[1], []
-    shortlist = Reranker._shortlist
-    monkeypatch.setattr(
-        Reranker, "_shortlist", lambda self, a, r: asked.append(a) or shortlist(self, a, r)
-    )
-    context = replace(run.pipeline.context, flat=replace(run.flat, test=run.flat.test[:0]))
-    blind = Reranker.fit(replace(run.pipeline.blend, context=context), run.flat.valid)
-    for forest, other in zip(run.pipeline.reranker.forests, blind.forests, strict=True):
-        np.testing.assert_array_equal(forest.nodes.value, other.nodes.value)
-    assert [set(anchors % 2) for anchors in asked] == [{1}, {0}]  # the halves serve 0, then 1
-
-
-def test_the_reranker_keeps_the_blend_below_its_list_and_is_dropped_if_it_harms(
-    reranked, monkeypatch
-):
-    run, query = reranked[1], ("logging", "imports")
-    blend = replace(run, pipeline=replace(run.pipeline, reranker=None))
-    lists = [[triple(row) for row in r.predict(*query, top=90)] for r in (run, blend)]
-    assert lists[0][:30] != lists[1][:30] and lists[0][40:] == lists[1][40:]
-    monkeypatch.setattr(Forest, "predict", lambda self, features: features["place"])
-    worse = dglwa.fit("demo", **QUICK, rerank=True, epochs=5)
-    assert worse.predictor.bonus is None and "better without" in worse.record.notices[-1]
-
-
-def test_a_small_validation_split_costs_a_run_only_its_reranker(family):
-    run = dglwa.fit(family, **QUICK, epochs=1, rerank=True)
-    assert run.predictor.bonus is None and "no reranker" in run.record.notices[-1]
-
-
 def test_too_much_mining_costs_a_run_only_its_rules(family):
-    run = dglwa.fit(family, **QUICK | {"blend": True}, epochs=1, rules={"max_steps": 1})
+    run = dglwa.fit(
+        family, **QUICK | {"blend": True}, sources=["rules"], epochs=1, rules={"max_steps": 1}
+    )
     assert (
         run.rules is None
         and "rules.max_steps" in run.record.notices[-1]
@@ -221,9 +145,8 @@ def test_ndcg_ranks_every_known_tail(trained):
     }
     top = {"lives_in": 900, "likes": 199, "sibling": 880}
     triples = [(*query, e) for query in queries for e in entities]
-    scores = np.reshape(
-        [row["score"] for row in trained.score(triples, rules=False)], (len(queries), -1)
-    )
+    asked = read_triples(trained.flat.schema, triples, DataOptions())
+    scores = trained.model.score_answers(*asked.columns[:3]).reshape(len(queries), -1)
     gains = np.reshape([weights.get(t, 0) / top[t[1]] for t in triples], scores.shape)
     found = trained.evaluate(task="ndcg")["test"]["ndcg"]
     assert [found["linear"], found["exponential"]] == pytest.approx(
@@ -269,28 +192,3 @@ def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trai
     whole = trained.pipeline.regressor.predict(test[:3])
     monkeypatch.setattr(triple_features, "_SMALL_GRAPH", len(trained.flat.train) - 1)
     np.testing.assert_allclose(trained.pipeline.regressor.predict(test[:3]), whole)
-
-
-def test_closeness_is_that_of_plain_sets_and_vectors(reranked):
-    run = reranked[1]
-    schema, near, known = run.flat.schema, defaultdict(set), defaultdict(set)
-    for anchor, directed, answer in zip(*run.flat.train.queries(schema), strict=True):
-        near[anchor].add(answer)
-        known[anchor, directed].add(answer)
-    asked = run.flat.valid[:300].queries(schema)
-    found = np.array(list(closeness(run.model, run.start.rule_base.index, *asked).values())).T
-    vectors = run.model.vectors.numpy()
-    for row, anchor, directed, answer in zip(found, *asked, strict=True):
-        first, second = vectors[[anchor, answer]]
-        length = np.linalg.norm(second)
-        assert row[4:] == pytest.approx(
-            [first @ second / np.linalg.norm(first) / length, length], abs=1e-5
-        )
-        for pair, own in zip(
-            (row[:2], row[2:4]), (near[anchor], known[anchor, directed]), strict=True
-        ):
-            both, sizes = own & near[answer], (len(own), len(near[answer]))
-            if min(sizes) < overlap.MOST:
-                cosine = len(both) / max(1, np.prod(sizes)) ** 0.5
-                assert pair == pytest.approx([cosine, sum(1 / len(near[e]) for e in both)])
-    assert (found[:, :4] > 0).any(0).all()

@@ -201,7 +201,8 @@ def test_evidence_and_explanations_equal_brute_force(seed):
         list(itertools.product(range(graph.schema.num_entities), range(2 * n))) * 2
     ).T.copy()
     run = dglwa.fit(graph, **QUICK, epochs=1, rules=LOOSE, data={"valid": 0, "test": 0})
-    lists = RuleEvidence(run.pipeline.context).propose(anchor, directed)
+    source = RuleEvidence(run.pipeline.context)
+    lists = source.find(anchor, directed, source.scratch())
     got = {
         (anchor[i], directed[i], lists.ids[at]): lists.values[at]
         for i, at in zip(*lists.expand(), strict=True)

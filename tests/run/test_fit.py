@@ -201,7 +201,9 @@ def test_new_entities_start_beside_the_old_vectors(family, trained, run_folder, 
     )
     run = dglwa.fit(more, warm_start=run_folder, **QUICK, epochs=1, learning_rate=1e-7, seed=5)
     moved = run.flat.schema.entity_ids(trained.flat.schema.entities)
-    torch.testing.assert_close(run.embeddings()[moved], trained.embeddings(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        run.embeddings()[moved], trained.model.embeddings(), atol=1e-4, rtol=0
+    )
     held_out = zip(
         *(c.to_pylist() for c in run.flat.test.labelled(run.flat.schema).values()), strict=True
     )

@@ -86,13 +86,13 @@ def test_callbacks_see_every_epoch_and_can_stop_training(family):
         dglwa.fit(family, callbacks=[print])
 
 
-def test_a_source_of_ones_own_is_one_class_that_is_blended_saved_and_explained(
+def test_a_source_of_ones_own_is_one_class_that_is_combined_saved_and_explained(
     family, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(SOURCES, "classes", dict(SOURCES.classes))
 
     class Neighbours(dglwa.prediction.Source):
-        def fit(self):
+        def fit(self, probe):
             self.links = np.stack([self.train.head, self.train.tail])
 
         def evidence(self, anchor, directed):
@@ -113,7 +113,7 @@ def test_a_source_of_ones_own_is_one_class_that_is_blended_saved_and_explained(
     assert test["blend"]["both"]["mrr"] > test["both"]["mrr"] + 0.2
     both = dglwa.fit(family, tmp_path, **settings, sources=[Neighbours, "rules"])
     loaded = dglwa.load(tmp_path)
-    assert all(strength.any() for strength in loaded.pipeline.blend.strengths.values())
+    assert loaded.sources.keys() == {"neighbours", "rules", "embedding", "popularity"}
     assert loaded.evaluate()["test"] == both.metrics["test"]
     assert loaded.explain("p1", "sibling", "p2")["neighbours"][0] > 0
     del SOURCES.classes["neighbours"]

@@ -41,7 +41,13 @@ def group_keys(triples, hide):
     """Equal for the triples that are hidden together."""
     if hide == "edge":
         return np.arange(len(triples))
-    return 2 * pair_keys(triples) + (triples.relation == 1) * (hide == "restatements")
+    if hide == "pair":
+        return pair_keys(triples)
+    # A reverse under the same relation is no likelier than any other triple here, so it stays.
+    head, tail = np.where(
+        triples.relation == 2, triples.reversed().columns[:3:2], triples.columns[:3:2]
+    )
+    return 2 * (head * ENTITIES + tail) + (triples.relation == 1)
 
 
 @pytest.mark.parametrize("hide", ["edge", "restatements", "pair"])
@@ -94,10 +100,7 @@ def test_the_commonest_answers_join_and_edges_are_capped():
     assert sampler_of(triples, edges=7).sample([5, 6], [1, 1]).batch_num_edges().tolist() == [7, 7]
 
 
-def test_a_batch_is_its_queries_one_by_one_however_threads_share_them(monkeypatch):
-    monkeypatch.setattr(
-        "dglwa.sampling.subgraphs.spread", lambda work, most: [work(i, 3) for i in (2, 0, 1)]
-    )
+def test_a_batch_is_its_queries_one_by_one():
     sampler = sampler_of(facts(), nodes=10, common=3)
     batch = sampler.sample(np.arange(9), np.arange(9) % 6)
     alone = dgl.batch([sampler.sample([i], [i % 6]) for i in range(9)])

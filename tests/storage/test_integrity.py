@@ -29,14 +29,16 @@ def write_with_a_right_checksum(path, arrays, text):
     save_file(arrays, path, {"dglwa": f"{crc} {text}"})
 
 
-@pytest.mark.parametrize("name", ["graph", "model"])
-def test_every_stored_index_and_shape_is_checked(name, cli, tmp_path):
-    copy = shutil.copytree(RELEASED, tmp_path / "run")
+@pytest.mark.parametrize(("name", "is_old"), [("graph", True), ("model", True), ("model", False)])
+def test_every_stored_index_and_shape_is_checked(name, is_old, run_folder, cli, tmp_path):
+    copy = shutil.copytree(RELEASED if is_old else run_folder, tmp_path / "run")
     path = copy / f"{name}.safetensors"
     arrays, text = read(path)
     write_with_a_right_checksum(path, arrays, text)
     cli("predict", copy, "--head", "p1", "--relation", "sibling")
     for key, array in arrays.items():
+        if key.startswith(("strength", "curve", "reranker")):  # never read, since they are refitted
+            continue
         harms = [array[:-1]] if len(array) and key != "rules" else []
         if array.dtype.kind in "iu" and array.itemsize > 1 and array.size:
             harms.append(array.copy())

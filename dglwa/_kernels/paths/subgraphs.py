@@ -19,26 +19,27 @@ from dglwa._kernels.paths.view import (
 RESTART = 0.15
 INPUTS = 5  # of each node; see `_describe`
 SPARE = 2  # hiding can demote a query's two ends, so this many more common answers are listed
-_UNSEEN, _SEEN, _QUEUED = 0, 1, 2
 _LEAST_RANK = 1e-7
 
 
 class Limits(NamedTuple):
     nearest: int  # nodes that are chosen by PageRank, the anchor included
-    tolerance: float  # a node passes its residual on once that is this much for each edge
+    tolerance: float  # a node passes its residual on once that is over this much for each edge
     favour: float  # multiplies the PageRank of a node that answers the relation elsewhere
 
 
 class Scratch(NamedTuple):
-    """Each has an element for each entity. The first four are all 0 between queries."""
+    """Most have an element for each entity. The first four are all 0 between queries."""
 
     rank: np.ndarray
     residual: np.ndarray
-    state: np.ndarray
+    is_seen: np.ndarray
     place: np.ndarray  # in the subgraph, from 1
+    limit: np.ndarray  # the tolerance times the node's degree
     seen: np.ndarray
-    queue: np.ndarray
+    queue: np.ndarray  # a ring, whose length is a power of 2
     priority: np.ndarray  # of each node in `seen`
+    found: np.ndarray  # the positions of a subgraph's edges
 
 
 class Subgraphs(NamedTuple):
@@ -57,34 +58,31 @@ class Subgraphs(NamedTuple):
 @inline
 def _push(edges: Edges, query: Query, tolerance: float, scratch: Scratch) -> int:
     """Approximate personalised PageRank by pushing residuals. Returns the count of nodes seen."""
-    rank, residual, state, _, seen, queue, _ = scratch
+    rank, residual, is_seen, _, limit, seen, queue, _, _ = scratch
+    ends = query.anchor, query.answer if is_end(query, query.answer) else query.anchor
+    limits = limit[ends[0]], limit[ends[1]]
+    for node in ends:
+        limit[node] = tolerance * degree(edges, query, node)
     seen[0] = queue[0] = query.anchor
-    residual[query.anchor], state[query.anchor] = 1.0, _QUEUED
-    anchor_degree, answer_degree = degree(edges, query, query.anchor), 0
-    if is_end(query, query.answer):
-        answer_degree = degree(edges, query, query.answer)
-    count, front, waiting = 1, 0, 1
-    while waiting:
-        node = queue[front]
-        front, waiting = (front + 1) % len(queue), waiting - 1
-        mass, residual[node], state[node] = residual[node], 0.0, _SEEN
+    residual[query.anchor], is_seen[query.anchor] = 1.0, 1
+    count, front, back, ring = 1, 0, 1, len(queue) - 1
+    while front < back:
+        node = queue[front & ring]
+        mass, residual[node], front = residual[node], 0.0, front + 1
         rank[node] += RESTART * mass
-        share = (1 - RESTART) * mass / max(strength(edges, query, node), 1e-300)
+        share = np.float32((1 - RESTART) * mass / max(strength(edges, query, node), 1e-30))
         may_hide = is_end(query, node)
-        for at in range(edges.starts[node], edges.starts[node + 1]):
+        for at in range(np.uint64(edges.starts[node]), np.uint64(edges.starts[node + 1])):
             if may_hide and is_hidden(edges, query, node, at):
                 continue
-            other = edges.target[at]
-            residual[other] += share * edges.weight[at]
-            if state[other] == _UNSEEN:
-                seen[count], state[other] = other, _SEEN
-                count += 1
-            links = edges.starts[other + 1] - edges.starts[other]
-            if is_end(query, other):
-                links = anchor_degree if other == query.anchor else answer_degree
-            if state[other] == _SEEN and residual[other] > tolerance * links:
-                queue[(front + waiting) % len(queue)], state[other] = other, _QUEUED
-                waiting += 1
+            other = np.uint32(edges.target[at])
+            before = residual[other]
+            after = residual[other] = before + share * edges.weight[at]
+            # Written whether or not they are kept, since such branches cannot be predicted.
+            seen[np.uint64(count)] = queue[np.uint64(back & ring)] = other
+            count, is_seen[other] = count + 1 - is_seen[other], 1
+            back += (before <= limit[other]) & (after > limit[other])
+    limit[ends[0]], limit[ends[1]] = limits
     for i in range(count):
         rank[seen[i]] += RESTART * residual[seen[i]]
     return count
@@ -176,22 +174,23 @@ def _describe(edges: Edges, query: Query, node: int, rank: float, inputs: np.nda
 
 @inline
 def _induce(
-    edges: Edges, query: Query, place: np.ndarray, out: Subgraphs, row: int, size: int
+    edges: Edges, query: Query, scratch: Scratch, out: Subgraphs, row: int, size: int
 ) -> int:
     """The edges among the nodes. Where room runs out, the last nodes receive but do not send."""
-    count = 0
+    place, found, count, room = scratch.place, scratch.found, 0, out.source.shape[1]
     for i in range(size):
-        node = out.nodes[row, i]
+        node, first = out.nodes[row, i], count
         may_hide = is_end(query, node)
-        for at in range(edges.starts[node], edges.starts[node + 1]):
-            other = place[edges.target[at]]
-            if other and not (may_hide and is_hidden(edges, query, node, at)):
-                if count == out.source.shape[1]:
-                    return count
-                out.source[row, count], out.target[row, count] = i, other - 1
-                out.directed[row, count] = edges.directed[at]
-                out.weight[row, count] = edges.weight[at]
-                count += 1
+        for at in range(np.uint64(edges.starts[node]), np.uint64(edges.starts[node + 1])):
+            if not (may_hide and is_hidden(edges, query, node, at)):
+                found[np.uint64(count)] = at
+                count += (place[np.uint32(edges.target[at])] > 0) & (count < room)
+        for j in range(first, count):
+            at = found[j]
+            out.source[row, j], out.target[row, j] = i, place[edges.target[at]] - 1
+            out.directed[row, j], out.weight[row, j] = edges.directed[at], edges.weight[at]
+        if count == room:
+            break
     return count
 
 
@@ -203,11 +202,9 @@ def cut_subgraphs(
     queries: np.ndarray,
     scratch: Scratch,
     out: Subgraphs,
-    part: int,
-    parts: int,
 ) -> None:
     """`queries` has a `Query` in each row, and `commonest` a row for each directed relation."""
-    for row in range(part, len(queries), parts):
+    for row in range(len(queries)):
         query = Query(queries[row, 0], queries[row, 1], queries[row, 2], queries[row, 3])
         nodes = out.nodes[row]
         count = _push(edges, query, limits.tolerance, scratch)
@@ -217,12 +214,12 @@ def cut_subgraphs(
             rank = scratch.rank[nodes[i]]
             out.damping[row, i] = _describe(edges, query, nodes[i], rank, out.inputs[row, i])
         out.sizes[row, 0] = size
-        out.sizes[row, 1] = _induce(edges, query, scratch.place, out, row, size)
+        out.sizes[row, 1] = _induce(edges, query, scratch, out, row, size)
         for i in range(size):
             scratch.place[nodes[i]] = 0
         for i in range(count):
             node = scratch.seen[i]
-            scratch.rank[node], scratch.residual[node], scratch.state[node] = 0.0, 0.0, _UNSEEN
+            scratch.rank[node], scratch.residual[node], scratch.is_seen[node] = 0.0, 0.0, 0
 
 
 @kernel

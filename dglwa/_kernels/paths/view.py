@@ -19,8 +19,9 @@ class Edges(NamedTuple):
     target: np.ndarray
     weight: np.ndarray
     strength: np.ndarray  # the sum of each node's weights
+    kinds: np.ndarray  # for each node, bit d % 64 is set if an edge of relation d leaves it
     inverse: np.ndarray  # of each directed relation
-    family: np.ndarray  # of each directed relation; equal where they restate each other
+    family: np.ndarray  # of each directed relation; equal where one implies the other
 
 
 class Query(NamedTuple):
@@ -43,11 +44,13 @@ def is_hidden(edges: Edges, query: Query, node: int, at: int) -> bool:
     comes_back = node == query.answer and edges.target[at] == query.anchor
     if query.hiding == NOTHING or not (goes_out or comes_back):
         return False
-    directed = edges.directed[at]
+    # As the anchor sees it. A loop leads both ways.
+    directed, inverse = edges.directed[at], edges.inverse[edges.directed[at]]
+    outward, other = directed if goes_out else inverse, inverse if comes_back else directed
     if query.hiding == EDGE:
-        is_target = goes_out and directed == query.directed
-        return bool(is_target or (comes_back and directed == edges.inverse[query.directed]))
-    return bool(query.hiding == PAIR or edges.family[directed] == edges.family[query.directed])
+        return bool(outward == query.directed or other == query.directed)
+    own = edges.family[query.directed]
+    return bool(query.hiding == PAIR or edges.family[outward] == own or edges.family[other] == own)
 
 
 @inline
@@ -66,6 +69,8 @@ def degree(edges: Edges, query: Query, node: int) -> int:
 
 @inline
 def degree_under(edges: Edges, query: Query, node: int, directed: int) -> int:
+    if not edges.kinds[node] >> (directed & 63) & 1:
+        return 0
     last = edges.starts[node + 1]
     start = lower_bound(edges.directed, edges.starts[node], last, directed)
     if start == last or edges.directed[start] != directed:

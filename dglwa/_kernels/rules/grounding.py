@@ -122,63 +122,8 @@ def infer(
                 if run >= 0:
                     for y in runs.answers[runs.start[run] : runs.start[run + 1]]:
                         used = _fire(scratch, used, y, rule, confidence[rule], fading)
-        _sort(touched, used, last)
         for found in touched[:used]:
             ids[at], values[at], last[found] = found, evidence[found], -1
             at += 1
         sizes[i] = used
     return len(anchor)
-
-
-@kernel
-def count_inferred(
-    runs: Runs,
-    rules_of: np.ndarray,
-    rules: np.ndarray,
-    anchor: np.ndarray,
-    directed: np.ndarray,
-    run_of: np.ndarray,
-    sizes: np.ndarray,
-    part: int,
-    parts: int,
-) -> None:
-    """An upper bound on the answers that `infer` lists for each query, without visiting them."""
-    entities = len(runs.of_entity) - 1
-    for i in range(part, len(anchor), parts):
-        low, high, size = runs.of_entity[anchor[i]], runs.of_entity[anchor[i] + 1], 0
-        for run in range(low, high):
-            run_of[part, runs.relation[run]] = run
-        for rule in range(rules_of[directed[i]], rules_of[directed[i] + 1]):
-            p = run_of[part, rules[rule, 1]]
-            if not low <= p < high:
-                continue
-            if rules[rule, 0] == PAIR:
-                size += runs.start[p + 1] - runs.start[p]
-                continue
-            for z in runs.answers[runs.start[p] : runs.start[p + 1]]:
-                run = find(runs.of_entity, runs.relation, z, rules[rule, 2])
-                if run >= 0:
-                    size += runs.start[run + 1] - runs.start[run]
-            if size >= entities:
-                break
-        sizes[i] = min(size, entities)
-
-
-@inline
-def _sort(touched: np.ndarray, used: int, last: np.ndarray) -> None:
-    """Many are quicker read off in order than sorted; a few take a Shell sort."""
-    if 64 * used > len(last):
-        at = 0
-        for y in range(len(last)):
-            touched[at] = y
-            at += last[y] >= 0
-        return
-    gap = used
-    while gap > 1:
-        gap = max(1, gap * 5 // 12)
-        for i in range(gap, used):
-            value, j = touched[i], i
-            while j >= gap and touched[j - gap] > value:
-                touched[j] = touched[j - gap]
-                j -= gap
-            touched[j] = value

@@ -1,18 +1,17 @@
 """A network that scores a query's candidates by the weighted paths from its anchor."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dgl
 import torch
 from torch import Tensor, nn
 
-from dglwa._kernels.paths.layer import Routes
 from dglwa._kernels.paths.subgraphs import INPUTS
 from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.switch import kernels_enabled
 from dglwa._kernels.train.losses import MASKED
 from dglwa.errors import InputError
-from dglwa.nn.paths.layer import PathLayer
+from dglwa.nn.paths.layers import PathLayers
 
 
 class PathScores(NamedTuple):
@@ -62,8 +61,7 @@ class PathNetwork(nn.Module):
         with torch.no_grad():  # or every node's own inputs would drown the anchor's signal
             for parameter in self.inputs.parameters():
                 parameter.mul_(0.3)
-        stack = [PathLayer(2 * num_rels, width, bases) for _ in range(layers)]
-        self.layers: Any = nn.ModuleList(stack)
+        self.layers = PathLayers(layers, 2 * num_rels, width, bases)
         self.hidden = nn.Linear(width, width)
         self.hidden_of_query = nn.Linear(width, width, bias=False)
         self.out = nn.Linear(width, 1)
@@ -76,7 +74,9 @@ class PathNetwork(nn.Module):
         self._check(asked, batch.edata[dgl.ETYPE])
         query = self.query.index_select(0, asked)
         state = self.inputs(batch.ndata["feat"].to(query.dtype)).index_add(0, anchors, query)
-        state = self._propagate(batch, state, query)
+        factor = (batch.edata["weight"] * batch.edata["norm"]).to(state.dtype)
+        propagate = self.layers.fused if self._can_fuse(state, factor) else self.layers
+        state = propagate(batch, state, query, factor)
 
         hidden = self.hidden(state) + self.hidden_of_query(query).index_select(0, owner)
         at_anchor = torch.cat([state.index_select(0, anchors), query], 1)
@@ -89,20 +89,6 @@ class PathNetwork(nn.Module):
                     f"The network has {2 * self.num_rels} directed relations, and the batch has "
                     f"number {int(low if low < 0 else high)}."
                 )
-
-    def _propagate(self, batch: dgl.DGLGraph, state: Tensor, query: Tensor) -> Tensor:
-        # Each query has its own rows in a layer's table of relation vectors.
-        first_rows = torch.arange(len(query), device=batch.device) * 2 * self.num_rels
-        rows = batch.edata[dgl.ETYPE] + first_rows.repeat_interleave(batch.batch_num_edges())
-        factor = (batch.edata["weight"] * batch.edata["norm"]).to(state.dtype)
-        if self._can_fuse(state, factor):
-            routes = Routes(*(column.numpy() for column in (*batch.edges(), rows, factor)))
-            for layer in self.layers:
-                state = layer.fused(routes, state, query)
-        else:
-            for layer in self.layers:
-                state = layer(batch, state, query, rows, factor)
-        return state
 
     def _can_fuse(self, state: Tensor, factor: Tensor) -> bool:
         """The kernels give no gradient to the edges' weights."""

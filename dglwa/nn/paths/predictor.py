@@ -8,29 +8,30 @@ import dgl
 import numpy as np
 import torch
 
+from dglwa._kernels.predict.shortlists import best_first
 from dglwa._kernels.search import Lists
+from dglwa._kernels.switch import kernels_enabled, use_kernels
+from dglwa._kernels.threads import one_torch_thread, share_out
 from dglwa.errors import InputError, unknown
 from dglwa.graph.matching import match_relations
 from dglwa.graph.triples import Triples, plain
+from dglwa.nn.list_predictor import ListPredictor, shortlist_sizes
 from dglwa.nn.paths.explanation import strongest_paths
 from dglwa.nn.paths.network import PathNetwork, by_query
-from dglwa.nn.predictor import Bonus, Predictor, evaluating
-from dglwa.nn.scans import Scan, ZeroScan, finite
+from dglwa.nn.predictor import evaluating
+from dglwa.nn.scans import finite
 
 if TYPE_CHECKING:  # importing it loads the readers, which `dglwa.nn` does without
     from dglwa.sampling.subgraphs import SubgraphSampler
 
-SHORTLIST = 100  # answers for each query
-_FLOOR = 1e-5  # above this probability a score follows its logarithm, and below it falls to 0
-_QUERIES_IN_BATCH = 16
-_QUERIES_AT_ONCE = 4096
+_QUERIES_IN_BATCH = 32
 
 
-class PathPredictor(Predictor):
+class PathPredictor(ListPredictor):
     """A path network with the graph that it walks on. It scores any graph on those nodes.
 
-    An answer's score is log(1 + p / 1e-5) / log(1 + 1e5), with p the network's probability for it,
-    so it runs from 0 to 1. A training fact scores 1. Only a query's best 100 answers score above 0.
+    An answer's score is the network's probability that it is the one asked for. A training fact
+    scores 1. Only a query's best 150 answers score above 0, or more if it has many known ones.
 
     Parameters
     ----------
@@ -49,6 +50,7 @@ class PathPredictor(Predictor):
 
     def __init__(self, network: PathNetwork, sampler: SubgraphSampler) -> None:
         self.network, self.sampler, self.schema = network, sampler, sampler.schema
+        self.known, self.fused = sampler.known, True
         # The network's number for each directed relation, where this graph's own differ.
         self._numbers: torch.Tensor | None = None
 
@@ -78,6 +80,7 @@ class PathPredictor(Predictor):
         settings = old.nodes, old.common, old.edges, old.favour, old.hiding
         moved = PathPredictor(self.network, type(old)(flat, *settings, old.scaling.take(relation)))
         directed = torch.from_numpy(np.append(relation, relation + self.schema.num_relations))
+        moved.fused = self.fused
         moved._numbers = directed if self._numbers is None else self._numbers[directed]
         return moved
 
@@ -93,62 +96,33 @@ class PathPredictor(Predictor):
             )
         return batch
 
-    def shortlists(self, anchor: np.ndarray, directed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(queries, 100): each one's best new answers, padded with -1, and their scores."""
-        ids = np.full((len(anchor), SHORTLIST), -1, np.int32)
-        scores = np.zeros(ids.shape, np.float32)
-        with evaluating(self.network):
-            for first in range(0, len(anchor), _QUERIES_IN_BATCH):
-                rows = slice(first, first + _QUERIES_IN_BATCH)
-                batch = self._subgraphs(anchor[rows], directed[rows])
-                logs = finite(self.network.log_probabilities(batch)[:, :-1], float("inf"))
-                logs, places = logs.topk(min(SHORTLIST, logs.shape[1]))
-                is_candidate = by_query(batch, batch.ndata["is_candidate"]).gather(1, places)
-                found = by_query(batch, batch.ndata[dgl.NID]).gather(1, places)
-                ids[rows, : logs.shape[1]] = found.masked_fill(~is_candidate, -1)
-                scores[rows, : logs.shape[1]] = (logs.exp() / _FLOOR).log1p() / np.log1p(1 / _FLOOR)
-        return ids, scores
+    def shortlists(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        is_fused = self.fused and kernels_enabled()
 
-    def with_known(
-        self, anchor: np.ndarray, directed: np.ndarray, ids: np.ndarray, scores: np.ndarray
-    ) -> Lists:
-        """`shortlists` joined with the answers in training, as a sorted list for each query."""
-        known = self.sampler.known.known(anchor, directed)
-        known_for, at = known.expand()
-        is_listed = ids >= 0
-        owner = np.append(is_listed.nonzero()[0], known_for)
-        answers = np.append(ids[is_listed], known.ids[at])
-        values = np.append(scores[is_listed], np.ones(len(at), np.float32))
-        order = np.argsort(owner * self.schema.num_entities + answers)
-        sizes = np.bincount(owner, minlength=len(anchor))
-        return Lists.packed(answers[order], sizes, values[order])
+        def answer(first: int, _: Any = None) -> Lists:
+            rows = slice(first, first + _QUERIES_IN_BATCH)
+            with use_kernels(is_fused), torch.no_grad():  # each thread has its own of both
+                return self._answer(anchor[rows], directed[rows])
 
-    def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
-        anchor, directed, place = self.schema.distinct(anchor, directed)
-        return self.with_known(anchor, directed, *self.shortlists(anchor, directed)).take(place)
+        firsts = range(0, len(anchor), _QUERIES_IN_BATCH)
+        with evaluating(self.network), one_torch_thread():
+            # The first batch readies the sampler for the other threads.
+            return Lists.join([*map(answer, firsts[:1]), *share_out(answer, firsts[1:])])
 
-    def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
-        known = self.sampler.known.known(anchor, directed)
-        return np.asarray(SHORTLIST + known.stop - known.start)
-
-    def score_answers(
-        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
-    ) -> np.ndarray:
-        anchor, directed, place = self.schema.distinct(anchor, directed)
-        scores = np.zeros(len(answer), np.float32)
-        for first in range(0, len(anchor), _QUERIES_AT_ONCE):
-            last = first + _QUERIES_AT_ONCE
-            rows = np.flatnonzero((first <= place) & (place < last))
-            lists = self.propose(anchor[first:last], directed[first:last])
-            scores[rows] = lists.value_of(place[rows] - first, answer[rows])
-        return scores
-
-    def scan(self) -> Scan:
-        return ZeroScan(self.score_answers, self.schema)
-
-    @property
-    def bonus(self) -> Bonus:
-        return self
+    def _answer(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        batch, sampler = self._subgraphs(anchor, directed), self.sampler
+        logs = finite(self.network.log_probabilities(batch)[:, :-1], float("inf"))
+        is_candidate = by_query(batch, batch.ndata["is_candidate"])
+        owner = is_candidate.nonzero()[:, 0].numpy()
+        ids = batch.ndata[dgl.NID][batch.ndata["is_candidate"]].numpy()
+        found = Lists.packed(
+            ids, np.bincount(owner, minlength=len(anchor)), logs[is_candidate].exp().numpy()
+        )
+        if sampler.hiding == "restatements":  # so training never showed it one as an answer
+            found = found.at_least(sampler.rates.candidates(self.known, anchor, directed))
+        known = self.known.known(anchor, directed)
+        bounds = np.column_stack([*self.schema.answer_range(directed), np.full(len(anchor), -1)])
+        return best_first(found, known, bounds, shortlist_sizes(known))
 
     def explain(self, head: Any, relation: Any, tail: Any, most: int = 3) -> list[dict[str, Any]]:
         """The paths that do most for a triple, strongest first.

@@ -17,6 +17,13 @@ _AXES = 4  # principal components of each end that the trees see directly
 _SMALL_GRAPH = 2_000_000  # above this, statistics are gathered only for the entities asked about
 
 
+def _table(context: Context) -> torch.Tensor:
+    """Without an embedding, all entities are alike."""
+    if context.model is None:
+        return torch.zeros(context.flat.schema.num_entities, 1)
+    return context.model.vectors
+
+
 @dataclass
 class TripleFeatures:
     context: Context
@@ -25,8 +32,8 @@ class TripleFeatures:
 
     @classmethod
     def fit(cls, context: Context, rng: np.random.Generator) -> "TripleFeatures":
-        model = context.model
-        some = model.rows(rng.permutation(model.schema.num_entities)[:50_000]).cpu().double()
+        table = _table(context)
+        some = table[rng.permutation(len(table))[:50_000]].cpu().double()
         covariance = some.T.cov(correction=0).reshape(some.shape[1], -1)
         axes = torch.linalg.eigh(covariance).eigenvectors.T.flip(0)[:WIDTH]
         axes = torch.nn.functional.pad(axes, (0, 0, 0, WIDTH - len(axes)))
@@ -41,7 +48,7 @@ class TripleFeatures:
     @cached_property
     def _vectors(self) -> np.ndarray:
         axes, centre = torch.from_numpy(self.axes), torch.from_numpy(self.centre)
-        projected = (self.context.model.vectors.cpu() @ axes.T).sub_(axes @ centre)
+        projected = (_table(self.context).cpu() @ axes.T).sub_(axes @ centre)
         return projected.div_(projected.norm(dim=1, keepdim=True) + 1e-20).numpy()
 
     @cached_property
@@ -63,7 +70,7 @@ class TripleFeatures:
 
     @classmethod
     def from_state(cls, arrays: Arrays, context: Context) -> "TripleFeatures":
-        width = context.model.scorer.in_feats
+        width = _table(context).shape[1]
         check_floats("the axes", arrays["axes"], WIDTH, width)
         check_floats("the centre", arrays["centre"], width)
         return cls(

@@ -1,76 +1,108 @@
 """The base of every source of evidence."""
 
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from dglwa._kernels.predict.shortlists import MOST_QUERIES, best_first, positions
 from dglwa._kernels.search import Lists
+from dglwa._kernels.threads import share_out
 from dglwa.arrays import Arrays
 from dglwa.errors import InputError
-from dglwa.evaluation.tiles import by_size
-from dglwa.graph.schema import Schema
+from dglwa.evaluation.list_ranking import tie_groups
+from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.triples import Triples
-from dglwa.nn.predictor import Bonus, Predictor
-from dglwa.nn.scans import Scan, ZeroScan
+from dglwa.nn.list_predictor import ListPredictor, shortlist_sizes
 from dglwa.prediction.context import Context
+from dglwa.prediction.forest import Features
+from dglwa.prediction.probe import Probe
 from dglwa.registry import Registry
 
 SOURCES: Registry["Source"] = Registry("source")
+
+_VALUES_AT_ONCE = 1 << 23
+_UNLISTED = 2000  # the place of a candidate that a source does not list
 
 
 class Unavailable(InputError):
     """A source cannot serve this graph. The run goes on without it, and says why."""
 
 
-class Source(Predictor):
-    """Evidence for some answers to each query, which the blend adds to the model's scores.
+class Useless(Exception):
+    """Validation shows that a source is not worth finishing."""
 
-    A subclass gives `evidence`, and defining it registers it for the setting `sources`. Validation
-    then chooses its strength for each relation. It is a predictor too, and can be evaluated alone.
+
+class Pool(NamedTuple):
+    """The candidates of some queries, end to end."""
+
+    lists: Lists
+    query: np.ndarray  # and so on, for each candidate
+    anchor: np.ndarray
+    directed: np.ndarray
+    answer: np.ndarray
+
+    def best(self, values: np.ndarray) -> np.ndarray:
+        """For each candidate, the highest of these values in its query."""
+        sizes = self.lists.sizes
+        return np.maximum.reduceat(values, self.lists.start[sizes > 0]).repeat(sizes[sizes > 0])
+
+
+class Source(ListPredictor):
+    """Evidence for some answers to each query, which the combiner weighs against all the rest.
+
+    A subclass gives `evidence`, and defining it registers it for the setting `sources`. It is a
+    predictor too, and can be evaluated alone. A run makes one for each graph that it answers from,
+    and passes what was learned between them by `state` and `load_state`.
 
     Parameters
     ----------
     context : Context
         `fit` and `load` give it. A source needs only `self.train`, whose `head`, `relation`, `tail`
-        and scaled `weight` are arrays; `self.schema`; and perhaps `self.model`.
+        and scaled `weight` are arrays, and `self.schema`.
 
     Examples
     --------
-    >>> class Popularity(dglwa.prediction.Source):
+    >>> class Heaviest(dglwa.prediction.Source):
     ...     def evidence(self, anchor, directed):
     ...         _, asked, answer = self.train.queries(self.schema)
-    ...         counts = np.zeros((2 * self.schema.num_relations, self.schema.num_entities))
-    ...         np.add.at(counts, (asked, answer), 1)
-    ...         return (counts / counts.max(1, keepdims=True))[directed]
-    >>> run = dglwa.fit(g, sources=["rules", Popularity], dim=10, epochs=1)
+    ...         most = np.zeros((2 * self.schema.num_relations, self.schema.num_entities))
+    ...         np.maximum.at(most, (asked, answer), np.tile(self.train.weight, 2))
+    ...         return most[directed]
+    >>> run = dglwa.fit(g, sources=["rules", Heaviest], dim=10, epochs=1)
     """
+
+    is_inductive: ClassVar[bool] = True  # whether its `state` serves a graph of other entities
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         SOURCES.add(cls, name)
 
     def __init__(self, context: Context) -> None:
-        self.context, self.schema, self.model = context, context.flat.schema, context.model
-
-    @cached_property
-    def train(self) -> Triples:
-        triples = self.context.flat.train
-        return replace(triples, weight=self.context.scaling(triples))
-
-    def fit(self) -> None:
-        """Learn from the training triples, if there is anything to learn. `state` must keep it."""
+        self.context, self.schema = context, context.flat.schema
 
     @property
-    def is_empty(self) -> bool:
-        """Whether, once fitted, it has no evidence to give, so that the blend can pass it over."""
-        return False
+    def train(self) -> Triples:
+        return self.context.train
+
+    @property
+    def known(self) -> Adjacency:  # type: ignore[override]
+        return self.context.known
+
+    @property
+    def applies(self) -> bool:
+        """Whether this graph has what it needs, such as weights. If not, it is passed over."""
+        return True
+
+    def fit(self, probe: Probe) -> None:
+        """Learn from the training triples, if there is anything to learn. `state` must keep it.
+
+        `probe.gains(self.shortlists)` gives reciprocal ranks on validation, to choose settings by.
+        """
 
     def evidence(self, anchor: np.ndarray, directed: np.ndarray) -> Any:
-        """A dense or SciPy sparse (queries, entities) matrix, from 0 for no evidence to about 1.
+        """A dense or SciPy sparse (queries, entities) matrix, in which 0 is no evidence.
 
         Query i asks for the tails of `anchor[i]` under the relation `directed[i]`. Relation
-        r + `schema.num_relations` asks for the heads under r.
+        r + `schema.num_relations` asks for the heads under r. Several threads may call it at once.
         """
         raise NotImplementedError
 
@@ -83,17 +115,15 @@ class Source(Predictor):
         return {}
 
     def load_state(self, arrays: Arrays) -> None:
-        """Takes the place of `fit` when a run is opened. Raise ValueError if they do not fit."""
+        """Takes the place of `fit`. Raise ValueError if the arrays do not fit."""
 
-    def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
-        """`evidence`, as a sorted list for each query."""
+    def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:
+        """`evidence`, as a list in any order for each query."""
         from scipy.sparse import csr_array
 
         matrix = csr_array(self.evidence(anchor, directed), dtype=np.float32, copy=True)
-        if (
-            matrix.shape != (len(anchor), self.schema.num_entities)
-            or not np.isfinite(matrix.data).all()
-        ):
+        is_whole = matrix.shape == (len(anchor), self.schema.num_entities)
+        if not is_whole or not np.isfinite(matrix.data).all():
             raise InputError(
                 f"{type(self).__name__}.evidence must give finite values, with a row for each "
                 f"query and a column for each entity. It gave the shape {matrix.shape}."
@@ -101,32 +131,53 @@ class Source(Predictor):
         matrix.sum_duplicates()
         return Lists.packed(matrix.indices, np.diff(matrix.indptr), matrix.data)
 
-    def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
-        """At most how many answers each query gets. A tighter bound lets more be asked at once."""
-        return np.full(len(anchor), self.schema.num_entities)
+    def scratch(self) -> Any:
+        """Working memory for one thread's calls of `find`."""
 
-    def score_answers(
-        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
-    ) -> np.ndarray:
-        return bonus_of(self, self.schema, anchor, directed, answer[:, None])[:, 0]
+    def shortlists(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        known, schema = self.known.known(anchor, directed), self.schema
+        barred = np.where(self.context.has_loops[directed], -1, anchor)
+        bounds = np.column_stack([*schema.answer_range(directed), barred]).astype(np.int64)
+        sizes, order = shortlist_sizes(known), np.argsort(directed, kind="stable")
 
-    def scan(self) -> Scan:
-        return ZeroScan(self.score_answers, self.schema)
+        def answer(rows: np.ndarray, scratch: Any) -> Lists:
+            found = self.find(anchor[rows], directed[rows], scratch)
+            return best_first(found, known.take(rows), bounds[rows], sizes[rows])
 
-    @property
-    def bonus(self) -> Bonus:
-        return self
+        step = int(np.clip(_VALUES_AT_ONCE // schema.num_entities, 32, MOST_QUERIES // 2))
+        jobs = [order[first : first + step] for first in range(0, len(order), step)]
+        return Lists.join([*share_out(answer, jobs, self.scratch)]).take(np.argsort(order))
+
+    def features(self, pool: Pool, own: Lists) -> Features:
+        """What the combiner learns of the candidates, given this source's compact shortlists.
+
+        `place` must be among them, and must fall as the source's opinion does.
+        """
+        at = positions(own, pool.lists, self.schema.num_entities)
+        owner, best = np.arange(len(own.start)).repeat(own.sizes), own.firsts()
+        ratio = np.append(own.values / best[owner], np.float32(0))
+        place = np.append(tie_groups(own)[0] - own.start[owner], _UNLISTED).astype(np.float32)
+        spread = np.bincount(owner, ratio[:-1], len(best)).astype(np.float32)
+        return {
+            "place": -np.log1p(place[at]),
+            "ratio": ratio[at],
+            "log ratio": np.log(ratio[at] + np.float32(1e-4)),
+            "best": np.log(best + np.float32(1e-5))[pool.query],
+            "spread": np.log1p(spread)[pool.query],
+        }
 
 
-def bonus_of(
-    bonus: Bonus, schema: Schema, anchor: np.ndarray, directed: np.ndarray, answers: np.ndarray
-) -> np.ndarray:
-    """What is added to each of a row of answers to each query."""
-    added = np.zeros_like(answers, np.float32)
-    order = np.argsort(schema.key(anchor, directed))  # so that each query is answered once
-    for span in by_size(bonus.sizes(anchor[order], directed[order]), schema.num_entities):
-        rows = order[span]
-        owner = np.arange(len(rows)).repeat(answers.shape[1])
-        lists = bonus.propose(anchor[rows], directed[rows])
-        added[rows] = lists.value_of(owner, answers[rows].ravel()).reshape(len(rows), -1)
-    return added
+def in_room(work: Any, anchor: np.ndarray, directed: np.ndarray, room: Any) -> Lists:
+    """Calls a kernel that lists as many queries as `room` holds, until all are done."""
+    parts, (ids, values) = [], room
+    while len(anchor):
+        sizes = np.zeros(len(anchor), np.int64)
+        done, used = work(anchor, directed, sizes, ids, values), sizes.sum()
+        parts.append(Lists.packed(ids[:used].copy(), sizes[:done], values[:used].copy()))
+        anchor, directed = anchor[done:], directed[done:]
+    return Lists.join(parts)
+
+
+def new_room(entities: int) -> tuple[np.ndarray, np.ndarray]:
+    size = 2 * entities + (1 << 20)
+    return np.empty(size, np.int32), np.empty(size, np.float32)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from dglwa._kernels.rules.grounding import count_inferred, infer
+from dglwa._kernels.rules.grounding import infer
 from dglwa._kernels.search import Lists
-from dglwa._kernels.threads import share_out, spread, thread_count
 from dglwa.arrays import Arrays, require
 from dglwa.graph.triples import Triples
-from dglwa.prediction.sources.base import Source, Unavailable
+from dglwa.prediction.probe import Probe
+from dglwa.prediction.sources.base import Source, Unavailable, in_room, new_room
 from dglwa.progress import counted, log
 from dglwa.rules.counting import TooMuchWork
 from dglwa.rules.explanation import explain
@@ -18,22 +18,18 @@ from dglwa.rules.rules import from_other_end, sureness
 
 FADING = 0.5  # rules overlap, so each further one that gives an answer counts this much less
 _FAINT = 0.01  # a rule less sure than this costs more to apply than it adds
-_QUERIES_IN_JOB = 64  # few, since one query through a hub can take as long as hundreds
 
 
 class RuleEvidence(Source, name="rules"):
     """The rules themselves are the run's, and are saved with it."""
 
-    def fit(self) -> None:
+    def fit(self, probe: Probe) -> None:
         try:
-            rules = self.context.rule_base.mine(is_asked_for=False)
+            rules = self.context.origin.rule_base.mine(is_asked_for=False)
         except TooMuchWork as refusal:
             raise Unavailable(str(refusal)) from None
-        log.info("Found %s to blend with the embedding.", counted(len(rules), "rule"))
-
-    @property
-    def is_empty(self) -> bool:
-        return not self.context.rule_base.rules
+        self.context.rule_base.rules = rules
+        log.info("Found %s.", counted(len(rules), "rule"))
 
     def load_state(self, arrays: Arrays) -> None:
         require(self.context.rule_base.rules is not None, "the rules are missing")
@@ -54,40 +50,16 @@ class RuleEvidence(Source, name="rules"):
         bodies = np.stack([table[name][order] for name in ("shape", "p", "q")], 1)
         return starts, bodies.astype(np.int32), confidence[order].astype(np.float32)
 
-    def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
-        """Through a hub, a rule infers much of the graph."""
-        anchor, directed, place = self.schema.distinct(anchor, directed)
-        run_of = np.full((thread_count(), 2 * self.schema.num_relations), -1, np.int32)
-        sizes = np.zeros(len(anchor), np.int64)
-        most = 1 + len(anchor) // _QUERIES_IN_JOB
-        inputs = (self.context.rule_base.index.runs, *self._by_head[:2], anchor, directed)
-        spread(count_inferred, *inputs, run_of, sizes, most=most)
-        return np.asarray(sizes[place])
-
-    def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
-        anchor, directed, place = self.schema.distinct(anchor, directed)
+    def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:
         rules = self.context.rule_base.index.runs, *self._by_head, np.float32(FADING)
+        state, room = scratch
 
-        def answer(rows: np.ndarray, scratch: Any) -> list[Any]:
-            *state, ids, values = scratch
-            found = []
-            while len(rows):  # as many queries at a time as the scratch has room for
-                sizes = np.zeros(len(rows), np.int64)
-                done = infer(*rules, anchor[rows], directed[rows], tuple(state), sizes, ids, values)
-                found.append(
-                    (ids[: sizes.sum()].copy(), sizes[:done], values[: sizes.sum()].copy())
-                )
-                rows = rows[done:]
-            return found
+        def work(anchor: np.ndarray, directed: np.ndarray, *out: np.ndarray) -> int:
+            return infer(*rules, anchor, directed, state, *out)
 
-        jobs = np.array_split(np.arange(len(anchor)), max(2, len(anchor) // _QUERIES_IN_JOB))
-        parts = [part for found in share_out(answer, jobs, self._scratch) for part in found]
-        if not parts:
-            return Lists.empty(0)
-        return Lists.packed(*map(np.concatenate, zip(*parts, strict=True))).take(place)
+        return in_room(work, anchor, directed, room)
 
-    def _scratch(self) -> tuple[np.ndarray, ...]:
+    def scratch(self) -> Any:
         entities, directed = self.schema.num_entities, 2 * self.schema.num_relations
-        sums, room = np.empty((2, entities), np.float32), 2 * entities + (1 << 18)
         marks = (np.full(size, -1, np.int32) for size in (entities, entities + 1, directed))
-        return *sums, *marks, np.empty(room, np.int32), np.empty(room, np.float32)
+        return (*np.empty((2, entities), np.float32), *marks), new_room(entities)

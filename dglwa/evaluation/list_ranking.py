@@ -1,0 +1,49 @@
+"""Filtered ranks read straight from shortlists, for predictors whose other scores are all 0."""
+
+import numpy as np
+
+from dglwa._kernels.predict.shortlists import positions
+from dglwa._kernels.search import Lists
+from dglwa.sampling.negative_graph import QueryGraph
+
+
+def tie_groups(lists: Lists) -> tuple[np.ndarray, np.ndarray]:
+    """For each element of compact, best-first lists: where its equals begin, and where they end."""
+    is_first = np.append(True, lists.values[1:] != lists.values[:-1])[: len(lists.ids)]
+    is_first[lists.start[lists.sizes > 0]] = True
+    bounds, group = np.append(np.flatnonzero(is_first), len(is_first)), np.cumsum(is_first)
+    return bounds[group - 1], bounds[group]
+
+
+def ranks_in_lists(
+    lists: Lists, queries: QueryGraph, known: Lists, query: np.ndarray, answer: np.ndarray
+) -> np.ndarray:
+    """The rank of each `answer` in the compact, best-first list of its `query`.
+
+    `known` has the entities that are no rivals, the answers among them. Ties take the mean rank.
+    """
+    entities, is_rival = queries.schema.num_entities, np.ones(len(lists.ids) + 1, bool)
+    is_rival[positions(lists, known, entities)] = False
+    low, high = queries.schema.answer_range(queries.directed)
+    rivals = high - low
+    if queries.allowed is None:
+        rivals -= known.sizes
+    else:
+        is_free = queries.is_unlisted(queries.directed)
+        listed = np.diff(np.searchsorted(queries.allowed, [low, high]), axis=0)[0]
+        rivals = np.where(
+            is_free, rivals - known.sizes, listed - known.within(queries.allowed).sizes
+        )
+        is_bound = ~np.broadcast_to(is_free, len(low)).repeat(lists.sizes)
+        is_rival[:-1] &= ~is_bound | np.isin(lists.ids, queries.allowed)
+    before = np.append(0, np.cumsum(is_rival[:-1]))
+
+    order = np.argsort(query, kind="stable")
+    wanted = Lists.packed(answer[order], np.bincount(query, minlength=len(low)))
+    at = np.empty(len(answer), np.int64)
+    at[order] = positions(lists, wanted, entities)
+    first, stop = (np.append(bound, 0)[at] for bound in tie_groups(lists))
+    listed = (before[lists.stop] - before[lists.start])[query]
+    above = np.where(at < 0, listed, before[first] - before[lists.start[query]])
+    level = np.where(at < 0, rivals[query] - listed, before[stop] - before[first])
+    return np.asarray(1 + above + level / 2)

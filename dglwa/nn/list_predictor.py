@@ -1,0 +1,72 @@
+"""A predictor that has something to say of only a shortlist for each query."""
+
+import numpy as np
+
+from dglwa._kernels.search import Lists
+from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.schema import Schema
+from dglwa.nn.predictor import Bonus, Predictor
+from dglwa.nn.scans import Scan, ZeroScan
+
+SHORTLIST = 150  # answers, for a query that has none in training
+_LONGEST = 1000
+_QUERIES_AT_ONCE = 2048
+
+
+def shortlist_sizes(known: Lists) -> np.ndarray:
+    """A query with many known answers lacks many too, and each needs room in its list."""
+    return np.minimum(SHORTLIST + known.sizes // 2, _LONGEST)
+
+
+def bonus_of(
+    bonus: Bonus, schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+) -> np.ndarray:
+    """What is added to each answer's score. Each distinct query is asked once."""
+    keys, place = np.unique(directed.astype(np.int64) << 32 | anchor, return_inverse=True)
+    anchor, directed = keys.astype(np.int32), (keys >> 32).astype(np.int32)
+    added, order = np.zeros(len(answer), np.float32), np.argsort(place)
+    for first in range(0, len(anchor), _QUERIES_AT_ONCE):
+        last = first + _QUERIES_AT_ONCE
+        rows = order[slice(*np.searchsorted(place, [first, last], sorter=order))]
+        lists = bonus.propose(anchor[first:last], directed[first:last])
+        added[rows] = lists.value_of(place[rows] - first, answer[rows])
+    return added
+
+
+class ListPredictor(Predictor):
+    """A subclass gives `known` and `shortlists`. Known answers score highest, and others 0."""
+
+    known: Adjacency
+
+    def shortlists(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        """Each query's best new answers, best first, with positive scores."""
+        raise NotImplementedError
+
+    def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        """The shortlists and the known answers together, sorted by id."""
+        anchor, directed, place = self.schema.distinct(anchor, directed)
+        new, known = self.shortlists(anchor, directed), self.known.known(anchor, directed)
+        (new_for, new_at), (known_for, known_at) = new.expand(), known.expand()
+        highest = np.maximum(1, new.firsts() * np.float32(1.001))
+        return Lists.of(
+            np.append(new_for, known_for),
+            np.append(new.ids[new_at], known.ids[known_at]),
+            np.append(new.values[new_at], highest[known_for]),
+            len(anchor),
+        ).take(place)
+
+    def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
+        known = self.known.known(anchor, directed)
+        return np.asarray(known.sizes + shortlist_sizes(known))
+
+    def score_answers(
+        self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+    ) -> np.ndarray:
+        return bonus_of(self, self.schema, anchor, directed, answer)
+
+    def scan(self) -> Scan:
+        return ZeroScan(self.score_answers, self.schema)
+
+    @property
+    def bonus(self) -> Bonus:
+        return self

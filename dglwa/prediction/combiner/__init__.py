@@ -1,0 +1,1 @@
+"""Turns the sources' evidence into the one order and the scores that users see."""

@@ -1,0 +1,124 @@
+"""Small networks side by side, each fitted without one fold of the entities, which it then serves.
+
+So no query is ever scored by a network that saw its anchor, and validation stays a fair judge.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dglwa._kernels.search import group_rows
+from dglwa.arrays import Arrays, check_floats, require
+
+FOLDS = 4
+_ROWS_AT_ONCE = 4096  # which stay in the cache
+_LIMIT = 6.0  # in standard deviations; an input beyond what was seen must not decide alone
+
+# Given each network's rows of the examples, and a way to run the networks: the mean loss of each.
+Loss = Callable[[Tensor, Callable[[Tensor, Tensor], Tensor]], Tensor]
+
+
+def fold_of(anchor: np.ndarray) -> np.ndarray:
+    return anchor % FOLDS
+
+
+@dataclass
+class FoldedNetwork:
+    """A linear model, plus two hidden layers that also know the relation. It starts at 0."""
+
+    centre: Tensor
+    spread: Tensor
+    parameters: dict[str, Tensor]
+
+    @staticmethod
+    def _shapes(inputs: int, relations: int, width: int) -> dict[str, tuple[int, ...]]:
+        shapes = {"linear": (inputs, 1), "first": (inputs, width), "first offset": (1, width)}
+        shapes |= {"relation": (relations, width), "second": (width, width // 2)}
+        shapes |= {"second offset": (1, width // 2), "last": (width // 2, 1), "offset": (1, 1)}
+        return {name: (FOLDS, *shape) for name, shape in shapes.items()}
+
+    @classmethod
+    def new(cls, sample: Tensor, relations: int, width: int, seed: int) -> "FoldedNetwork":
+        """`sample` has typical inputs in its rows."""
+        generator, shapes = (
+            torch.Generator().manual_seed(seed),
+            cls._shapes(sample.shape[1], relations, width),
+        )
+        parameters = {name: torch.zeros(shape) for name, shape in shapes.items()}
+        for name in ("first", "second"):
+            parameters[name].normal_(0, shapes[name][1] ** -0.5, generator=generator)
+        spread = sample.std(0, correction=0)
+        return cls(sample.mean(0), torch.where(spread > 1e-4, spread, torch.inf), parameters)
+
+    def standardised(self, inputs: Tensor) -> Tensor:
+        return (inputs - self.centre).div_(self.spread).clamp_(-_LIMIT, _LIMIT)
+
+    def run(self, standard: Tensor, directed: Tensor, folds: slice = slice(None)) -> Tensor:
+        """`standard` is (folds, queries, rows, inputs), and `directed` is (folds, queries)."""
+        p = {name: values[folds] for name, values in self.parameters.items()}
+        flat, width = standard.flatten(1, 2), p["first"].shape[2]
+        relation = p["relation"].gather(1, directed[:, :, None].expand(-1, -1, width))
+        hidden = (flat @ p["first"]).view(*standard.shape[:3], width)
+        hidden = hidden.add_((relation + p["first offset"])[:, :, None]).relu_().flatten(1, 2)
+        hidden = torch.baddbmm(p["second offset"], hidden, p["second"]).relu_()
+        out = torch.baddbmm(p["offset"], flat, p["linear"]) + hidden @ p["last"]
+        return out.view(standard.shape[:3])
+
+    def fit(
+        self, anchor: np.ndarray, loss: Loss, steps: int, batch: int, rate: float, decay: float
+    ) -> None:
+        """There is an example for each of `anchor`."""
+        rng, fold = np.random.default_rng(0), fold_of(anchor)
+        others = [np.flatnonzero(fold != own) for own in range(FOLDS)]
+        if not all(map(len, others)):
+            return
+        rounds = [range(1 + steps * batch // len(rows)) for rows in others]
+        orders = [
+            np.concatenate([rng.permutation(rows) for _ in passes])[: steps * batch]
+            for rows, passes in zip(others, rounds, strict=True)
+        ]
+        trained = [values.requires_grad_() for values in self.parameters.values()]
+        optimizer = torch.optim.AdamW(trained, weight_decay=float(decay), fused=True)
+        with torch.enable_grad():
+            for step, rows in enumerate(torch.from_numpy(np.stack(orders)).split(batch, 1)):
+                optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
+                loss(rows, self.run).sum().backward()
+                optimizer.step()
+                optimizer.zero_grad()
+        self.parameters = {name: values.detach() for name, values in self.parameters.items()}
+
+    def predict(self, inputs: np.ndarray, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
+        """For each row of `inputs`, the output of the network that serves its anchor."""
+        out, groups = np.zeros(len(anchor), np.float32), group_rows(fold_of(anchor).astype(np.int8))
+        for rows in (
+            g[at : at + _ROWS_AT_ONCE] for g in groups for at in range(0, len(g), _ROWS_AT_ONCE)
+        ):
+            standard = self.standardised(torch.from_numpy(inputs[rows]))
+            own, relation = int(fold_of(anchor[rows[0]])), torch.from_numpy(directed[rows]).long()
+            found = self.run(standard[None, :, None], relation[None], slice(own, own + 1))
+            out[rows] = found.ravel()
+        return out
+
+    def slopes(self, inputs: np.ndarray, anchor: int, directed: int) -> np.ndarray:
+        """The gradient of the output at each row of `inputs`, for one query."""
+        own, at = anchor % FOLDS, torch.from_numpy(inputs).requires_grad_()
+        with torch.enable_grad():
+            standard = self.standardised(at)[None, None]
+            out = self.run(standard, torch.tensor([[directed]]), slice(own, own + 1))
+            return torch.autograd.grad(out.sum(), at)[0].numpy()
+
+    def state(self) -> Arrays:
+        tensors = self.parameters | {"centre": self.centre, "spread": self.spread}
+        return {name: values.numpy() for name, values in tensors.items()}
+
+    @classmethod
+    def from_state(cls, arrays: Arrays, inputs: int, relations: int) -> "FoldedNetwork":
+        shapes = cls._shapes(inputs, relations, arrays["first"].shape[-1])
+        for name, shape in (shapes | {"centre": (inputs,), "spread": (inputs,)}).items():
+            check_floats(f"the combiner's {name}", arrays[name], *shape)
+            require(not np.isnan(arrays[name]).any(), f"the combiner's {name} is not a number")
+        tensors = {name: torch.from_numpy(values).float() for name, values in arrays.items()}
+        return cls(tensors["centre"], tensors["spread"], {name: tensors[name] for name in shapes})

@@ -1,0 +1,54 @@
+"""A few validation queries, on which a source is tuned and seen to be worth its time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dglwa._kernels.search import Lists
+from dglwa.evaluation.list_ranking import ranks_in_lists
+from dglwa.graph.adjacency import Adjacency
+from dglwa.prediction.context import Context
+from dglwa.sampling.negative_graph import QueryGraph
+
+_TRIPLES = 300
+_FEWEST_TO_JUDGE = 100
+_FAR_BEHIND = 0.15  # of the best source's MRR
+
+Shortlister = Callable[[np.ndarray, np.ndarray], Lists]
+
+
+class Probe:
+    """Its ranks are filtered by all the splits, as those of early stopping are."""
+
+    def __init__(self, context: Context, most: int = _TRIPLES) -> None:
+        flat, schema = context.flat, context.flat.schema
+        valid = flat.valid.sample(2 * most, context.seed)
+        triples = valid[context.known.find(*valid.columns[:3]) < 0].sample(most, context.seed)
+        anchor, directed, self._answer = triples.queries(schema)
+        anchor, directed, self._query = schema.distinct(anchor, context.rates.canonical[directed])
+        self._queries = QueryGraph(schema, anchor, directed)
+        self._known = Adjacency(schema, flat.everything(), anchor).known(anchor, directed)
+        low, high = schema.answer_range(directed)
+        candidates = (high - low - self._known.sizes + 1)[self._query]
+        self._chance = (np.log(candidates) + np.euler_gamma + 0.5 / candidates) / candidates
+        self.best = 0.0  # the highest MRR that a source has had
+
+    def __len__(self) -> int:
+        return len(self._answer)
+
+    def gains(self, shortlists: Shortlister) -> np.ndarray:
+        """The reciprocal rank of each answer."""
+        if not len(self):
+            return np.zeros(0)
+        lists = shortlists(self._queries.anchor, self._queries.directed).compact()
+        return 1 / ranks_in_lists(lists, self._queries, self._known, self._query, self._answer)
+
+    def is_useless(self, gains: np.ndarray) -> bool:
+        """Whether these are no better than chance, or far behind the best source's."""
+        if len(self) < _FEWEST_TO_JUDGE:
+            return False
+        self.best = max(self.best, gains.mean())
+        # The two ends of a triple rise and fall together, so they count as one.
+        error = gains.std() / np.sqrt(len(self) / 2)
+        is_chance = gains.mean() - 2 * error <= self._chance.mean()
+        return bool(is_chance or gains.mean() < _FAR_BEHIND * self.best)

@@ -1,0 +1,55 @@
+"""Popularity: the entities that answer a relation most often, whatever the anchor."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dglwa._kernels.search import Lists
+from dglwa.nn.list_predictor import shortlist_sizes
+from dglwa.prediction.forest import Features
+from dglwa.prediction.sources.base import Pool, Source
+
+
+class Popularity(Source):
+    """Its features are all the plain counts around a candidate, so every combiner has it."""
+
+    @cached_property
+    def _commonest(self) -> Lists:
+        """A list for each directed relation, commonest first."""
+        index = self.context.rule_base.index
+        directed, counts = self.schema.inverse(index.runs.relation), np.diff(index.runs.start)
+        order = np.lexsort((-counts, directed))
+        sizes = np.bincount(directed, minlength=2 * self.schema.num_relations)
+        return Lists.packed(index.run_entity[order], sizes, counts[order].astype(np.float32))
+
+    def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:
+        lists, known = self._commonest.take(directed), self.known.known(anchor, directed)
+        enough = lists.start + shortlist_sizes(known) + known.sizes + 1
+        return lists._replace(stop=np.minimum(lists.stop, enough))
+
+    @cached_property
+    def _run_sizes(self) -> Lists:
+        """For each entity: its directed relations, with its count of answers under each."""
+        runs = self.context.rule_base.index.runs
+        counts = np.diff(runs.start).astype(np.float32)
+        return Lists.packed(runs.relation, np.diff(runs.of_entity), counts)
+
+    def features(self, pool: Pool, own: Lists) -> Features:
+        index, back = self.context.rule_base.index, self.schema.inverse(pool.directed)
+        degree, count = np.diff(self.known.starts), self._run_sizes.value_of
+        triples, answers = np.tile(index.sizes, 2), self._commonest.sizes.clip(min=1)
+        counts = {
+            "known answers": count(pool.anchor, pool.directed),
+            "times an answer": count(pool.answer, back),
+            "anchor's times an answer": count(pool.anchor, back),
+            "answer's own answers": count(pool.answer, pool.directed),
+            "anchor's degree": degree[pool.anchor],
+            "answer's degree": degree[pool.answer],
+            "relation's size": triples[pool.directed],
+            "relation's anchors for an answer": (triples / answers)[pool.directed],
+            "relation's answers for an anchor": (triples / answers)[back],
+            "is the anchor": pool.anchor == pool.answer,
+        }
+        features = {name: np.log1p(x, dtype=np.float32) for name, x in counts.items()}
+        return {"place": super().features(pool, own)["place"]} | features

@@ -1,0 +1,46 @@
+"""Trains a `Matcher` with a softmax over candidates that each batch shares."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dglwa.graph.schema import Schema
+from dglwa.graph.triples import Triples
+from dglwa.nn.matcher import Matcher
+from dglwa.progress import progress
+
+_RATE = 3e-3
+
+
+def train_matcher(
+    matcher: Matcher, vectors: Tensor, schema: Schema, train: Triples, examples: int, seed: int
+) -> None:
+    """Rivals are the batch's other answers and as many random entities."""
+    rng, batch = np.random.default_rng(seed), int(np.clip(examples // 400, 32, 512))
+    anchor, directed, answer = train.queries(schema)
+    steps, types = max(1, examples // batch), schema.types_of(np.arange(schema.num_entities))
+    order = np.concatenate(
+        [rng.permutation(len(anchor)) for _ in range(1 + examples // len(anchor))]
+    )
+    # A common answer is a rival more often than its due, which the logits correct for.
+    drawn = np.bincount(answer, minlength=len(types)) / len(answer) + 1 / len(types)
+    optimizer = torch.optim.Adam(matcher.parameters(), fused=True)
+    with torch.enable_grad(), progress("Learning from the entities' descriptions", steps) as show:
+        for step, rows in enumerate(np.array_split(order[: steps * batch], steps)):
+            rivals = np.append(answer[rows], rng.integers(len(types), size=len(rows)))
+            asked, own = vectors[anchor[rows]], torch.arange(len(rows))
+            queries = matcher.queries(asked, torch.from_numpy(directed[rows]).long())
+            logits = (
+                queries @ matcher.keys(vectors[rivals]).T
+                - torch.from_numpy(np.log(drawn[rivals])).float()
+            )
+            is_void = (rivals == answer[rows, None]) | (types[rivals] != types[answer[rows], None])
+            is_void[own, own] = False
+            loss = torch.nn.functional.cross_entropy(
+                logits.masked_fill(torch.from_numpy(is_void), -1e4), own
+            )
+            optimizer.param_groups[0]["lr"] = _RATE * min(1 - step / steps, (1 + step) / 20)
+            loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            show(step + 1)
