@@ -1,4 +1,4 @@
-"""The training runs behind docs/results.md and docs/papers.md, and then their tables.
+"""The runs of models alone behind docs/results.md and docs/papers.md, and then their tables.
 
     python benchmarks/accuracy.py [PATTERN ...]
 
@@ -27,10 +27,10 @@ PLAIN = {"blend": False, "estimate_weights": False}
 RANKING_ONLY = PLAIN | {"calibrate": False}
 TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
 TORCHRUN += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-KEPT = ["tc.f1", "tc.wa_f1", "weight.mse", "calibration.error", "calibration.balanced.error"]
+KEPT = ["tc.f1", "tc.wa_f1", "weight.mse"]
 KEPT += ["ndcg.linear"] + [
-    f"{blend}{clean}{side}.{metric}"
-    for blend, clean, side in product(["", "blend."], ["", "clean."], ["both", "tail"])
+    f"{clean}{side}.{metric}"
+    for clean, side in product(["", "clean."], ["both", "tail"])
     for metric in ("mrr", "hits@10", "wa_mrr", "wmrr")
 ]
 
@@ -41,19 +41,15 @@ def preset(path):
 
 def jobs():
     """Name, data and settings. A `sweep` among the settings first chooses the rest."""
-    for data in ["demo", *papers.WEIGHTED, "wn18", "wn18rr", "fb15k-237"]:
-        yield f"default/{data}", data, {}
     for path in sorted(ROOT.glob("configs/best/*.yaml")):
-        yield (
-            f"best/{path.stem}",
-            path.stem,
-            preset(path) | {"calibrate": False, "estimate_weights": False},
-        )
+        yield f"best/{path.stem}", path.stem, preset(path) | RANKING_ONLY
     for name in ("rgcn", "compgcn"):
         settings = preset(f"encoders/fb15k-237-{name}.yaml")
         yield f"encoder/{name}", "fb15k-237", settings | RANKING_ONLY
     # Two ranks with half the batch each take the same number of steps as one process.
-    yield "ranks/cn15k", "cn15k", RANKING_ONLY | {"batch_size": 1024}
+    fixed = RANKING_ONLY | {"learning_rate": 0.08, "penalty_weight": 0.027}
+    yield "ranks/one", "cn15k", fixed
+    yield "ranks/cn15k", "cn15k", fixed | {"batch_size": 1024}
     for data, arm, seed in product(papers.WEIGHTED, ["unweighted", "weighted"], range(3)):
         settings = {"sweep": preset(f"sweeps/{arm}.yaml"), "seed": seed}
         yield f"weighting/{data}/{arm}/{seed}", data, settings | RANKING_ONLY
@@ -65,7 +61,7 @@ def jobs():
 
 def figures(run, name, data):
     metrics = run.metrics
-    if name.startswith(("default", "best")) and data in papers.WEIGHTED:
+    if name.startswith("best") and data in papers.WEIGHTED:
         metrics["test"] |= run.evaluate(task="ndcg")["test"]
     kept = {"epochs": len(run.history), "best_epoch": run.record.best_epoch}
     kept |= {"bytes_per_step": run.record.bytes_per_step}
@@ -94,7 +90,7 @@ def make(name, data, settings):
                 found["chosen"] = dglwa.sweep(data, space, folder_for(data, space))["settings"]
             chosen |= found["chosen"]
         (config := out.with_suffix(".yaml")).write_text(yaml.safe_dump(chosen))
-        launcher, resumed = TORCHRUN * name.startswith("ranks"), out.exists()
+        launcher, resumed = TORCHRUN * (name == "ranks/cn15k"), out.exists()
         command = ["train", data, "--config", config, "--out", out, "--resume", "--quiet"]
         seconds, memory, _ = measure(*launcher, "-m", "dglwa", *command)
         found["threads"] = int(os.environ.get("NUMBA_NUM_THREADS", os.cpu_count()))

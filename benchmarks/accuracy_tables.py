@@ -147,38 +147,24 @@ def weighting():
 
 def ranks():
     columns = {"MRR": "test.both.mrr", "Bytes sent a step": "bytes_per_step"}
-    names = {"One process": "default/cn15k", "Two ranks": "ranks/cn15k"}
+    names = {"One process": "ranks/one", "Two ranks": "ranks/cn15k"}
     return markdown([{"Run": title} | cells(RUNS[name], columns) for title, name in names.items()])
 
 
 def tails(prefix):
     columns = {"MRR": "test.tail.mrr", "WMRR": "test.tail.wmrr", "Clean MRR": "test.clean.tail.mrr"}
-    columns |= {f"{title}, blend": key.replace(".", ".blend.", 1) for title, key in columns.items()}
     columns["Linear nDCG"] = "test.ndcg.linear"
     return group(prefix, columns, papers.WEIGHTED, tail="MRR", ndcg="Linear nDCG")
 
 
 def both_sides(prefix):
-    blend = {"MRR, blend": "test.blend.both.mrr", "Clean MRR, blend": "test.blend.clean.both.mrr"}
-    columns = RANKS | {"WaMRR": "test.both.wa_mrr"} | CLEAN | blend | COST | {"GB": "gigabytes"}
+    columns = RANKS | {"WaMRR": "test.both.wa_mrr"} | CLEAN
     return group(prefix, columns, mrr="MRR")
 
 
 TABLES = {
-    "headline": lambda: group(
-        "default",
-        {"MRR": "test.both.mrr", "With rules": "test.blend.both.mrr", "Seconds": "seconds"},
-        papers.WEIGHTED,
-        mrr="MRR",
-    ),
     "both": both_sides,
     "tails": tails,
-    "tasks": lambda: group(
-        "default",
-        {"F1": "test.tc.f1", "WaF1": "test.tc.wa_f1", "Calibration error": "test.calibration.error"}
-        | {"At share 0.5": "test.calibration.balanced.error", "Weight MSE": "test.weight.mse"},
-        mse="Weight MSE",
-    ),
     "weighting": weighting,
     "encoder-runs": lambda: group("encoder", RANKS | {"Epochs": "epochs"} | COST),
     "ranks": ranks,
@@ -194,9 +180,8 @@ def presets():
     """Paths and texts: for each data set and scorer, the weighted run that validation favours."""
 
     def text(note, settings):
-        kept = {
-            k: v for k, v in settings.items() if k not in ("blend", "calibrate", "estimate_weights")
-        }
+        kept = {k: v for k, v in settings.items() if k not in ("calibrate", "estimate_weights")}
+        kept["blend"] = False  # the papers judge their model alone
         return f"# {note}\n{yaml.safe_dump(kept, sort_keys=False)}"
 
     note = (

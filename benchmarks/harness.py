@@ -43,14 +43,24 @@ print(f"\\n{time.perf_counter() - start} {peak}", end="")
 """
 
 
-def measure(*command):
+def measure(*command, cwd=None):
     """Wall seconds, peak gigabytes and standard output of a Python process."""
     arguments = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, command)]
     output, _, usage = subprocess.run(
-        arguments, stdout=subprocess.PIPE, text=True, check=True
+        arguments, stdout=subprocess.PIPE, text=True, check=True, cwd=cwd
     ).stdout.rpartition("\n")
     seconds, kibibytes = map(float, usage.split())
     return seconds, kibibytes * 1024 / 1e9, output
+
+
+def checkout(revision):
+    """A folder that holds the package as it was at that revision."""
+    folder = ROOT / "runs/revisions" / revision
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        files = subprocess.check_output(["git", "archive", revision, "dglwa"], cwd=ROOT)
+        subprocess.run(["tar", "-x"], input=files, cwd=folder, check=True)
+    return folder
 
 
 def machine():

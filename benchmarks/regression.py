@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import generate
-from harness import NAMES, ROOT, publish
+from harness import NAMES, ROOT, checkout, publish
 
 import dglwa
 
@@ -181,9 +181,4 @@ if __name__ == "__main__":
     if revision == "--serve":
         serve(groups)
     else:
-        earlier = ROOT / "runs/revisions" / revision
-        if not earlier.exists():
-            earlier.mkdir(parents=True)
-            files = subprocess.check_output(["git", "archive", revision, "dglwa"], cwd=ROOT)
-            subprocess.run(["tar", "-x"], input=files, cwd=earlier, check=True)
-        publish("regression", list(compare([earlier, ROOT], groups)), key="Work")
+        publish("regression", list(compare([checkout(revision), ROOT], groups)), key="Work")

@@ -10,6 +10,7 @@ import sys
 from dataclasses import replace
 from functools import cache
 
+import answer_tables
 import defaults
 import matplotlib
 import numpy as np
@@ -64,7 +65,10 @@ def settings(group=""):
         if name.startswith(prefix) and "." not in name.removeprefix(prefix):
             value = used.get(name, field.default)
             shown = "e" if value == math.e else json.dumps(value)
-            row = {"Setting": f"`{name}`", "Default" if group else "On `demo`": f"`{shown}`"}
+            row = {
+                "Setting": f"`{name}`",
+                "On `demo`" if group in ("", "paths") else "Default": f"`{shown}`",
+            }
             row |= {} if group else {"Follows": ", ".join(follows.get(name, []))}
             rows.append(row | {"Meaning": field.description})
     return markdown(rows)
@@ -73,16 +77,6 @@ def settings(group=""):
 def measured(name):
     found = json.loads((RESULTS / f"{name}.json").read_text())
     return f"{markdown(found['rows'])}\n\nMeasured on {found['machine']}."
-
-
-def paths(kind=""):
-    rows = json.loads((RESULTS / "paths.json").read_text())["rows"]
-    if not kind:
-        return markdown([row for row in rows if "New entities" not in row])
-    rows = sorted((row for row in rows if "New entities" in row), key=lambda row: row["Graph"])
-    shown = ("Graph", "New entities", "Queries", "Training, s")
-    mean = {"Graph": "Mean", "New entities": np.mean([row["New entities"] for row in rows])}
-    return markdown([*({name: row[name] for name in shown} for row in rows), mean])
 
 
 def plot_speed():
@@ -106,8 +100,8 @@ def plot_speed():
 
 def table(match):
     kind, *arguments = match[2].split(":")
-    own = {"settings": settings, "measured": measured, "defaults": defaults.table, "paths": paths}
-    text = (TABLES | own)[kind](*arguments)
+    own = {"settings": settings, "measured": measured, "defaults": defaults.table}
+    text = (TABLES | answer_tables.TABLES | own)[kind](*arguments)
     return f"{match[1]}{text}\n{match[3]}"
 
 
