@@ -17,7 +17,6 @@ import torch
 from helpers import family_rows, finished
 
 import dglwa
-from dglwa.config import defaults
 from dglwa.nn.encoders.base import ENCODERS
 from dglwa.nn.losses.base import LOSSES
 from dglwa.nn.scorers.base import SCORERS
@@ -36,8 +35,6 @@ BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.S | re.M)
 def workspace(tmp_path, monkeypatch):
     """A folder with the files that the docs suppose the reader has."""
     monkeypatch.chdir(tmp_path)
-    # A default run on demo then takes 8 epochs, which show as much as 23 do that the code runs.
-    monkeypatch.setitem(defaults._TRIPLES_SEEN, "default", 40_000)
     for registry in (SCORERS, LOSSES, ENCODERS, WEIGHTINGS, SOURCES):
         monkeypatch.setattr(registry, "classes", dict(registry.classes))
     shutil.copy(ROOT / "dglwa/data/demo.tsv", "facts.tsv")

@@ -78,7 +78,7 @@ def test_a_split_by_entity_judges_entities_that_training_never_met(tmp_path):
     found = run.metrics["test"]
     retrained = dglwa.fit(run.start.graph_with(), **CHEAP).metrics["test"]
     assert found["both"]["mrr"] > 0.9 * retrained["both"]["mrr"] > 0.3
-    assert found["blend"]["both"]["mrr"] > 0.9 * retrained["blend"]["both"]["mrr"]
+    assert found["blend"]["both"]["mrr"] > found["both"]["mrr"]
     assert dglwa.load(tmp_path).evaluate()["test"]["blend"] == found["blend"]
 
 
