@@ -126,6 +126,12 @@ class Schema:
     def inverse(self, directed: Any) -> Any:
         return (directed + self.num_relations) % (2 * self.num_relations)
 
+    @staticmethod
+    def distinct_by_relation(anchor: np.ndarray, directed: np.ndarray) -> tuple[np.ndarray, ...]:
+        """`distinct`, with each relation's queries together, as sources answer them soonest."""
+        keys, place = np.unique(directed.astype(np.int64) << 32 | anchor, return_inverse=True)
+        return keys.astype(np.int32), (keys >> 32).astype(np.int32), place
+
     def distinct(self, anchor: np.ndarray, directed: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each query once, and the place of each given one among those."""
         _, first, place = np.unique(self.key(anchor, directed), True, True)

@@ -22,8 +22,7 @@ def bonus_of(
     bonus: Bonus, schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
 ) -> np.ndarray:
     """What is added to each answer's score. Each distinct query is asked once."""
-    keys, place = np.unique(directed.astype(np.int64) << 32 | anchor, return_inverse=True)
-    anchor, directed = keys.astype(np.int32), (keys >> 32).astype(np.int32)
+    anchor, directed, place = schema.distinct_by_relation(anchor, directed)
     added, order = np.zeros(len(answer), np.float32), np.argsort(place)
     for first in range(0, len(anchor), _QUERIES_AT_ONCE):
         last = first + _QUERIES_AT_ONCE

@@ -44,8 +44,9 @@ def query_keys(anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
 def queries_of(context: Context, triples: Triples) -> Queries:
     """Those that the triples answer, with a symmetric relation asked one way only."""
     anchor, directed, _ = triples.queries(context.flat.schema)
-    keys = np.unique(query_keys(anchor, context.rates.canonical[directed]))
-    return Queries.of(keys & 0xFFFFFFFF, keys >> 32, np.ones(len(keys)))
+    schema, directed = context.flat.schema, context.rates.canonical[directed]
+    anchor, directed, _ = schema.distinct_by_relation(anchor, directed)
+    return Queries(anchor, directed, np.ones(len(anchor)))
 
 
 def in_classes(queries: Queries, most: int) -> list[Queries]:

@@ -96,10 +96,8 @@ class Combiner(Predictor):
             found.append(lists.take(at[at >= 0]).compact())
             rows.append(left[at >= 0])
             left = left[at < 0]
-        keys, place = np.unique(query_keys(anchor[left], directed[left]), return_inverse=True)
-        parts = Evidence.in_parts(
-            self.sources, keys.astype(np.int32), (keys >> 32).astype(np.int32)
-        )
+        *asked, place = self.schema.distinct_by_relation(anchor[left], directed[left])
+        parts = Evidence.in_parts(self.sources, *asked)
         found.append(Lists.join([*map(self.answers, parts)]).take(place))
         return Lists.join(found).take(np.argsort(np.concatenate([*rows, left])))
 
