@@ -23,6 +23,7 @@ Row = Any  # a row in a kernel, or a tensor of rows outside one
 MAX_WIDTH = 2560  # wider rows take too long to compile
 
 _LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+TILE_LANES = 2 * _LANES  # with six rows, enough sums at once to keep the multipliers busy
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, _LANES)
 _ZEROS, _ONES = _VECTOR(None), _VECTOR([1.0] * _LANES)
@@ -152,7 +153,7 @@ def _define(
         )(lower)
 
 
-def _lane_by_lane(
+def lane_by_lane(
     function: Callable[..., Any], arity: int, emit: Callable[..., Any], on_scalars: bool = False
 ) -> None:
     def each(builder: Any, row: RowType, *arguments: list[Any]) -> Any:
@@ -194,22 +195,22 @@ def _emit_halves(builder: Any, row: RowType, x: list[Any]) -> Any:
     )
 
 
-_lane_by_lane(operator.add, 2, ir.IRBuilder.fadd)
-_lane_by_lane(operator.iadd, 2, ir.IRBuilder.fadd)
-_lane_by_lane(operator.sub, 2, ir.IRBuilder.fsub)
-_lane_by_lane(operator.mul, 2, ir.IRBuilder.fmul)
-_lane_by_lane(operator.truediv, 2, ir.IRBuilder.fdiv)
-_lane_by_lane(operator.neg, 1, ir.IRBuilder.fneg)
-_lane_by_lane(abs, 1, llvm_call("fabs"))
-_lane_by_lane(multiply_add, 3, llvm_call("fmuladd"))
-_lane_by_lane(sqrt, 1, llvm_call("sqrt"), on_scalars=True)
-_lane_by_lane(
+lane_by_lane(operator.add, 2, ir.IRBuilder.fadd)
+lane_by_lane(operator.iadd, 2, ir.IRBuilder.fadd)
+lane_by_lane(operator.sub, 2, ir.IRBuilder.fsub)
+lane_by_lane(operator.mul, 2, ir.IRBuilder.fmul)
+lane_by_lane(operator.truediv, 2, ir.IRBuilder.fdiv)
+lane_by_lane(operator.neg, 1, ir.IRBuilder.fneg)
+lane_by_lane(abs, 1, llvm_call("fabs"))
+lane_by_lane(multiply_add, 3, llvm_call("fmuladd"))
+lane_by_lane(sqrt, 1, llvm_call("sqrt"), on_scalars=True)
+lane_by_lane(
     positive,
     1,
     lambda b, x: b.select(b.fcmp_ordered(">", x, _ZEROS), _ONES, _ZEROS),
     on_scalars=True,
 )
-_lane_by_lane(
+lane_by_lane(
     sign,
     1,
     lambda b, x: b.select(

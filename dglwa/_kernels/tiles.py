@@ -1,4 +1,4 @@
-"""Six queries against sixteen candidates, held in registers.
+"""Six queries against two machine vectors of candidates, held in registers.
 
 Every score sums its terms in the same order wherever it lies in a tile, so equal vectors tie
 exactly. A library's matrix product does not promise that, and has no L1 form.
@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from dglwa._kernels.jit import inline, kernel
-from dglwa._kernels.row import blank, load, splat, store
+from dglwa._kernels.row import TILE_LANES, blank, load, splat, store
 
-ROWS, LANES = 6, 16
+ROWS, LANES = 6, TILE_LANES
+LINE = 16  # the floats in a cache line
 
 
 def round_up(size: int, unit: int) -> int:
@@ -23,7 +24,7 @@ def round_up(size: int, unit: int) -> int:
 def _aligned(make: Any, *shape: int) -> np.ndarray:
     """Floats that start on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
-    flat: np.ndarray = make(size + LANES, np.float32)
+    flat: np.ndarray = make(size + LINE, np.float32)
     skip = -flat.ctypes.data % 64 // 4
     return flat[skip : skip + size].reshape(shape)
 

@@ -215,6 +215,7 @@ class _Chooser:
             "sgd": 0.5 if encoder else 0.01 * self.config.batch_size,
         }
         self.default(learning_rate=rates[self.config.optimizer])
+        self.default(bfloat16=self.is_large_softmax and self.config.shared)
 
     def schedule(self) -> None:
         """Validation gets about a seventh of the time. Costs are in scores of a ranking."""

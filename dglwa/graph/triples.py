@@ -75,6 +75,11 @@ class Triples:
         )
         return bool(is_same.any())
 
+    def has_loops(self, schema: Schema) -> np.ndarray:
+        """For each directed relation: whether an entity may be its own answer."""
+        looped = self.relation[self.head == self.tail]
+        return np.tile(np.bincount(looped, minlength=schema.num_relations), 2) > 0
+
     def reversed(self) -> "Triples":
         return replace(self, head=self.tail, tail=self.head)
 

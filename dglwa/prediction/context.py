@@ -70,11 +70,7 @@ class Context:
 
     @cached_property
     def has_loops(self) -> np.ndarray:
-        """For each directed relation: whether an entity may be its own answer."""
-        train, count = self.flat.train, self.flat.schema.num_relations
-        return (
-            np.tile(np.bincount(train.relation[train.head == train.tail], minlength=count), 2) > 0
-        )
+        return self.flat.train.has_loops(self.flat.schema)
 
     @cached_property
     def hiding(self) -> str:

@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa._kernels.paths.subgraphs import Subgraphs
 from dglwa._kernels.threads import ahead
 from dglwa.errors import InputError
+from dglwa.graph.subgraph_batches import as_batch
 from dglwa.sampling.subgraphs import SubgraphSampler
 
 
@@ -58,16 +60,19 @@ class SubgraphLoader:
         return -(-self.queries // self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[dgl.DGLGraph, Tensor]]:
-        train = self.sampler.train
+        return ((as_batch(cut), torch.from_numpy(weight)) for cut, weight in self.cuts())
+
+    def cuts(self, batches: range | None = None) -> Iterator[tuple[Subgraphs, np.ndarray]]:
+        """A pass, or some of its batches, as the arrays that the network's kernels take."""
+        train, batches = self.sampler.train, range(len(self)) if batches is None else batches
         anchor, directed, answer = train.queries(self.sampler.schema)
         epochs = -(-self.queries // self.epoch_size)
         order = np.concatenate([self._random.permutation(self.epoch_size) for _ in range(epochs)])
         order = order[: self.queries]
 
-        def batch(first: int) -> tuple[dgl.DGLGraph, Tensor]:
-            rows = order[first : first + self.batch_size]
-            subgraphs = self.sampler.sample(anchor[rows], directed[rows], answer[rows])
-            return subgraphs, torch.from_numpy(self.weight[rows % len(train)])
+        def batch(number: int) -> tuple[Subgraphs, np.ndarray]:
+            rows = order[number % len(self) * self.batch_size :][: self.batch_size]
+            cut = self.sampler.cut(anchor[rows], directed[rows], answer[rows])
+            return cut, self.weight[rows % len(train)]
 
-        yield batch(0)  # which readies the sampler for the other threads
-        yield from ahead(batch, range(self.batch_size, self.queries, self.batch_size))
+        return ahead(batch, batches)

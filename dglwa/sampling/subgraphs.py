@@ -7,25 +7,15 @@ from typing import Any
 
 import dgl
 import numpy as np
-import torch
 
-from dglwa._kernels.paths.subgraphs import (
-    INPUTS,
-    SPARE,
-    Limits,
-    Scratch,
-    Subgraphs,
-    cut_subgraphs,
-    join_edges,
-)
+from dglwa._kernels.paths.subgraphs import INPUTS, SPARE, Limits, Scratch, Subgraphs, cut_subgraphs
 from dglwa._kernels.paths.view import NOTHING, Edges
-from dglwa._kernels.predict.shortlists import positions
-from dglwa._kernels.search import Lists
 from dglwa.data.load import load_flat
 from dglwa.errors import InputError, choose
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.restatement_rates import RestatementRates
 from dglwa.graph.restatements import Restatements
+from dglwa.graph.subgraph_batches import as_batch
 from dglwa.graph.triples import FlatGraph
 from dglwa.sampling.hiding import HIDINGS, choose_hiding
 from dglwa.transforms.scaling import Scaling
@@ -33,7 +23,8 @@ from dglwa.transforms.scaling import Scaling
 _DENSE = 15  # the mean degree from which PageRank alone misses too many answers
 _GOLDEN = 0.6180339887  # its multiples spread evenly between 0 and 1
 _FAVOUR = 32.0
-_PRECISION = 100  # PageRank is resolved to 1 / (this times the count of nodes), for each edge
+# PageRank is resolved to 1 / (this times the count of nodes) for each edge, if sparse and if dense.
+_PRECISION = 30, 100
 
 
 def is_dense(graph: FlatGraph) -> bool:
@@ -116,11 +107,14 @@ class SubgraphSampler:
         self.train = replace(flat.train, weight=self.scaling(flat.train))
         # More nodes than the graph has would only make the walk needlessly precise.
         nearest = min(nodes, schema.num_entities)
-        self._limits = Limits(nearest, 1 / (_PRECISION * nearest), self.favour)
+        ranges = schema.answer_range(np.arange(2 * schema.num_relations))
+        answers = np.column_stack([*ranges, self.train.has_loops(schema)]).astype(np.int64)
+        self._limits = Limits(nearest, 1 / (_PRECISION[self.is_dense] * nearest), self.favour, answers)
         self._of_thread: dict[int, Scratch] = {}
-        self.known = Adjacency(schema, self.train)
-        loops = self.train.relation[self.train.head == self.train.tail]
-        self._has_loops = np.tile(np.bincount(loops, minlength=schema.num_relations) > 0, 2)
+
+    @cached_property
+    def known(self) -> Adjacency:
+        return Adjacency(self.schema, self.train)
 
     @cached_property
     def hiding(self) -> str:
@@ -137,12 +131,24 @@ class SubgraphSampler:
         With an `answer` to each, that fact is hidden before nodes are chosen and degrees counted,
         so the subgraph is the one that a graph without it would give.
         """
-        queries = self._checked(anchor, directed, answer)
-        cut = self._empty(len(queries))
-        cut_subgraphs(self._edges, self._commonest, self._limits, queries, self._scratch(), cut)
-        batch = _joined(cut)
-        self._label_nodes(batch, cut, queries)
-        return batch
+        return as_batch(self.cut(anchor, directed, answer))
+
+    def cut(self, anchor: Any, directed: Any, answer: Any = None) -> Subgraphs:
+        """`sample`, as the arrays that the network's kernels take."""
+        queries, scratch = self._checked(anchor, directed, answer), self._scratch()
+        nodes, edges = (len(queries) * len(x) for x in (scratch.damping, scratch.found))
+        cut = Subgraphs(
+            *np.empty((2, len(queries)), np.int64),
+            *np.empty((2, len(queries) + 1), np.int64),
+            np.empty(nodes, np.int64),
+            np.empty(nodes, np.int8),
+            np.empty((nodes, INPUTS), np.float32),
+            *np.empty((3, edges), np.int32),
+            *np.empty((2, edges), np.float32),
+        )  # type: ignore[call-arg]
+        cut_subgraphs(self._edges, self._commonest, self._limits, queries, scratch, cut)
+        of_nodes = (x[: cut.first_node[-1]] for x in cut[4:7])
+        return Subgraphs._make([*cut[:4], *of_nodes, *(x[: cut.first_edge[-1]] for x in cut[7:])])
 
     def _checked(self, anchor: Any, directed: Any, answer: Any) -> np.ndarray:
         """A row for each query, as the kernel takes them."""
@@ -163,27 +169,6 @@ class SubgraphSampler:
             least = HIDINGS["restatements"] * (ticket < self.harder)
             queries[:, 3] = np.maximum(HIDINGS[self.hiding], least)
         return queries
-
-    def _label_nodes(self, batch: dgl.DGLGraph, cut: Subgraphs, queries: np.ndarray) -> None:
-        sizes = cut.sizes[:, 0]
-        is_used = np.arange(cut.nodes.shape[1]) < sizes[:, None]
-        ids = cut.nodes[is_used]
-        anchor, directed, answer = (column.repeat(sizes) for column in queries.T[:3])
-        low, high = self.schema.answer_range(directed)
-        is_allowed = (low <= ids) & (ids < high) & ((ids != anchor) | self._has_loops[directed])
-        # A query's own few answers are quicker to search than all the graph's.
-        known = self.known.known(queries[:, 0], queries[:, 1])
-        listed = Lists.packed(ids, sizes)
-        is_known = (positions(known, listed, self.schema.num_entities) >= 0) & (ids != answer)
-        features = {
-            dgl.NID: ids,
-            "query": directed,
-            "feat": cut.inputs[is_used],
-            "is_answer": ids == answer,
-            "is_known": is_known,
-            "is_candidate": is_allowed & ~is_known,
-        }
-        batch.ndata.update({name: torch.from_numpy(x) for name, x in features.items()})
 
     @cached_property
     def rates(self) -> RestatementRates:
@@ -238,32 +223,6 @@ class SubgraphSampler:
                 queue=np.empty(1 << (count + 1).bit_length(), np.int32),
                 priority=np.empty(count),
                 found=np.empty(min(self.edges, 2 * len(self.train)) + 1, np.int64),
+                damping=np.empty(min(self.nodes + self.common, count), np.float32),
             )
         return self._of_thread[thread]
-
-    def _empty(self, queries: int) -> Subgraphs:
-        nodes = queries, min(self.nodes + self.common, self.schema.num_entities)
-        edges = queries, min(self.edges, 2 * len(self.train))
-        return Subgraphs(
-            sizes=np.empty((queries, 2), np.int64),
-            nodes=np.empty(nodes, np.int64),
-            inputs=np.empty((*nodes, INPUTS), np.float32),
-            damping=np.empty(nodes, np.float32),
-            source=np.empty(edges, np.int32),
-            target=np.empty(edges, np.int32),
-            directed=np.empty(edges, np.int32),
-            weight=np.empty(edges, np.float32),
-        )
-
-
-def _joined(cut: Subgraphs) -> dgl.DGLGraph:
-    """What `dgl.batch` would make of the subgraphs, without building each of them first."""
-    nodes, edges = (torch.from_numpy(sizes.copy()) for sizes in cut.sizes.T)
-    source, target, directed = (torch.empty(int(edges.sum()), dtype=torch.long) for _ in range(3))
-    weight, norm = (torch.empty(len(source), dtype=torch.float32) for _ in range(2))
-    join_edges(cut, *(column.numpy() for column in (source, target, directed, weight, norm)))
-    batch = dgl.graph((source, target), num_nodes=int(nodes.sum()))
-    batch.set_batch_num_nodes(nodes)
-    batch.set_batch_num_edges(edges)
-    batch.edata.update({dgl.ETYPE: directed, "weight": weight, "norm": norm})
-    return batch

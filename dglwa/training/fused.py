@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from dglwa._kernels.jit import Plan
+from dglwa._kernels.train.bfloat16 import IS_NATIVE
 from dglwa._kernels.train.losses import Constants, EachWithAll, EachWithItsOwn, loss_scratch
 from dglwa._kernels.train.pairs import train_batches
 from dglwa._kernels.train.products import SharedProducts
@@ -71,8 +72,8 @@ class FusedProducts(_Fused):
         options = trainer.options
         most = int(np.diff(trainer.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
-        plan = Plan(**row_layouts(trainer.scorer), **self.formulas)
-        self.products = SharedProducts(plan, options.batch_size, k, trainer.dealer.own)
+        formulas, paired = row_layouts(trainer.scorer) | self.formulas, options.bfloat16 and IS_NATIVE
+        self.products = SharedProducts(formulas, paired, options.batch_size, k, trainer.dealer.own)
 
     def __call__(self, batch: Batch) -> float:
         trainer, (ids, uses, relation_uses) = self.trainer, batch.touched()

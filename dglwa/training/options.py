@@ -92,6 +92,9 @@ class TrainingOptions(FocusEOptions, WaExtOptions, LossOptions):
     checkpoint_seconds: float = setting(30.0, "The least time between checkpoints.", ge=0)
     seed: int = setting(0, "Fixes the start and the negatives.", ge=0, lt=2**32)
     device: str = setting("auto", "`cpu`, `cuda`, `cuda:1`; `auto` takes a GPU if there is one.")
+    bfloat16: bool = setting(
+        False, "Multiply by shared negatives in bfloat16, if the CPU can. Ranking never does."
+    )
     fused: bool = setting(
         True, "Use the kernels where they apply. Otherwise DGL's graphs compute the same."
     )

@@ -1,20 +1,28 @@
 """Trains the path network, under any loss and weighting scheme."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import dgl
+import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa._kernels.jit import Plan
+from dglwa._kernels.paths.subgraphs import Subgraphs
 from dglwa._kernels.threads import one_torch_thread
-from dglwa._kernels.train.losses import MASKED
+from dglwa._kernels.train.losses import MASKED, Constants, EachWithItsOwn
 from dglwa.errors import InputError
+from dglwa.graph.subgraph_batches import as_batch
 from dglwa.nn.losses.softmax import SoftmaxLoss
+from dglwa.nn.paths.fused import fused_backward
 from dglwa.nn.paths.network import PathNetwork, by_query
 from dglwa.nn.weighting.base import Weighting
 from dglwa.nn.weighting.sample import SampleWeight
 from dglwa.progress import progress
 from dglwa.sampling.subgraph_loader import SubgraphLoader
+from dglwa.training.group import SINGLE_PROCESS, Group
+
+_STEPS_UNCHECKED = 64  # since reading a loss waits for a GPU
 
 
 def path_loss(
@@ -43,10 +51,99 @@ def path_loss(
     """
     logits, is_open = network.choices(subgraphs)
     is_answer = by_query(subgraphs, subgraphs.ndata["is_answer"])
-    is_positive = torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], 1)
+    is_positive = network.beside(torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], 1))
     offsets = torch.zeros_like(logits).masked_fill(is_positive | ~is_open, float(MASKED))
     factors = weighting.coefficient_arrays(weight.cpu().numpy(), weighting.epoch)
-    return weighting.losses(logits[is_positive], logits, weight.to(logits), factors, offsets).mean()
+    pos, weight = (logits * is_positive).sum(1), network.beside(weight).to(logits.dtype)
+    return weighting.losses(pos, logits, weight, factors, offsets).mean()
+
+
+class PathTrainer:
+    """One pass over a loader. With several ranks, each takes one of its batches at every step."""
+
+    def __init__(
+        self,
+        network: PathNetwork,
+        loader: SubgraphLoader,
+        weighting: Weighting,
+        learning_rate: float,
+        group: Group = SINGLE_PROCESS,
+    ) -> None:
+        if not learning_rate > 0:
+            raise InputError(f"learning_rate must be above 0, not {learning_rate}.")
+        if network.num_rels != (relations := loader.sampler.schema.num_relations):
+            raise InputError(
+                f"The graph has {relations} relations, and the network {network.num_rels}."
+            )
+        weighting.check(loader.weight)
+        network.layers.standardise(loader.sampler.train.weight)
+        self.network, self.loader, self.group = network, loader, group
+        self.weighting, self.rate = weighting.to(network.query.device), learning_rate
+        self.trained = [*network.parameters(), *weighting.parameters()]
+        self.optimizer = torch.optim.Adam(self.trained, fused=not network.query.is_meta)
+        self.steps, self.losses = -(-len(loader) // group.size), list[float]()
+        self._objective = self._fused_objective()
+
+    def _fused_objective(self) -> Plan | None:
+        loss, squash = self.weighting.loss, self.weighting.fused_squash
+        formulas = {"loss": loss.kernel, "squash": squash(loss.options.sigmoid)}
+        if self.network.can_fuse and all(formulas.values()) and loss.options.pairing == "own":
+            return Plan(pairing=EachWithItsOwn, **formulas)
+        return None
+
+    def _backward(self, cut: Subgraphs, weight: np.ndarray) -> Tensor:
+        weighting, options = self.weighting, self.weighting.loss.options
+        if self._objective is None:
+            loss = path_loss(self.network, as_batch(cut), torch.from_numpy(weight), weighting)
+            loss.backward()
+            return loss.detach()
+        factors = weighting.coefficient_arrays(weight, weighting.epoch)
+        fixed = Constants(*map(np.float32, (options.margin, options.temperature, weighting.shift)))
+        return torch.tensor(fused_backward(self.network, cut, self._objective, factors, fixed))
+
+    def step(self, number: int, cut: Subgraphs, weight: np.ndarray) -> Tensor:
+        seen = number * self.group.size * self.loader.batch_size
+        self.weighting.set_epoch(1 + seen // self.loader.epoch_size)
+        self.optimizer.param_groups[0]["lr"] = self.rate * (1 - number / self.steps)
+        with torch.enable_grad():
+            loss = self._backward(cut, weight)
+        if self.group.size > 1:
+            grads = [x.grad for x in self.trained if x.grad is not None]
+            mean = self.group.mean(torch.cat([grad.flatten() for grad in grads]))
+            for grad, part in zip(grads, mean.split([x.numel() for x in grads]), strict=True):
+                grad.copy_(part.view_as(grad))
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return loss
+
+    def run(self) -> Iterator[int]:
+        """Goes on from where it stands. Every few steps, it yields the count of those taken."""
+        done, (rank, size), unread = len(self.losses), (self.group.rank, self.group.size), []
+        batches = self.loader.cuts(range(done * size + rank, self.steps * size, size))
+        with one_torch_thread(), progress("Training the path network", self.steps, done) as show:
+            for number, batch in enumerate(batches, done):
+                unread.append(self.step(number, *batch))
+                if (number + 1) % _STEPS_UNCHECKED and number + 1 < self.steps:
+                    continue
+                self.losses += self.group.mean(torch.stack(unread)).tolist()
+                if not np.isfinite(self.losses[-len(unread) :]).all():
+                    raise InputError(
+                        "The path network's loss is not finite. Try a lower learning_rate."
+                    )
+                unread.clear()
+                show(number + 1)
+                yield number + 1
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Live views of the parameters and Adam's state, so copying into them restores those."""
+        found = {}
+        for i, values in enumerate(self.trained):
+            state = self.optimizer.state[values]
+            state.setdefault("step", values.new_zeros(()))
+            for name in ("exp_avg", "exp_avg_sq"):
+                state.setdefault(name, torch.zeros_like(values))
+            found |= {f"{i}.{name}": x for name, x in (state | {"values": values.detach()}).items()}
+        return found
 
 
 def train_paths(
@@ -71,7 +168,7 @@ def train_paths(
     learning_rate : float
         At the first step.
     on_step : callable
-        Called after each step, with the count of those taken.
+        Called every few steps, with the count of those taken.
 
     Examples
     --------
@@ -79,31 +176,8 @@ def train_paths(
     >>> loader = dglwa.sampling.SubgraphLoader(g, queries=160)
     >>> losses = dglwa.training.train_paths(network, loader)
     """
-    if not learning_rate > 0:
-        raise InputError(f"learning_rate must be above 0, not {learning_rate}.")
-    if network.num_rels != (relations := loader.sampler.schema.num_relations):
-        raise InputError(
-            f"The graph has {relations} relations, and the network {network.num_rels}."
-        )
-    weighting = weighting or SampleWeight(SoftmaxLoss())
-    weighting.check(loader.weight)
-    optimizer = torch.optim.Adam([*network.parameters(), *weighting.parameters()], fused=True)
-    losses = []
-    stage = progress("Training the path network", len(loader))
-    with torch.enable_grad(), one_torch_thread(), stage as show:
-        for step, (subgraphs, weight) in enumerate(loader):
-            weighting.set_epoch(1 + step * loader.batch_size // loader.epoch_size)
-            optimizer.param_groups[0]["lr"] = learning_rate * (1 - step / len(loader))
-            loss = path_loss(network, subgraphs, weight, weighting)
-            if not loss.isfinite():
-                raise InputError(
-                    "The path network's loss is not finite. Try a lower learning_rate."
-                )
-            loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            losses.append(loss.item())
-            show(step + 1)
-            if on_step:
-                on_step(step + 1)
-    return losses
+    trainer = PathTrainer(network, loader, weighting or SampleWeight(SoftmaxLoss()), learning_rate)
+    for done in trainer.run():
+        if on_step:
+            on_step(done)
+    return trainer.losses

@@ -7,9 +7,8 @@ import torch
 
 import dglwa
 from dglwa.nn import PathNetwork, SoftmaxLoss
-from dglwa.nn.paths.layers import PathLayers
 from dglwa.sampling import SubgraphLoader, SubgraphSampler
-from dglwa.training.paths import path_loss, train_paths
+from dglwa.training.paths import PathTrainer, path_loss, train_paths
 
 RELATIONS = 3
 
@@ -31,6 +30,8 @@ def network_of(width=32):
     network = PathNetwork(RELATIONS, width, layers=3, bases=2)
     torch.nn.init.normal_(network.layers.gain, 1, 0.3)  # as made, these would not show
     torch.nn.init.normal_(network.layers.bias, 0, 0.3)
+    torch.nn.init.normal_(network.layers.gate, 0.5, 0.3)
+    network.layers.standardise(np.array([0.2, 0.9]))
     return network
 
 
@@ -50,7 +51,8 @@ def by_hand(network, g):
         relation = 4 * (own + np.tensordot(query @ p["layers.mixture"][:, i], bases, 1))
         summed = h.copy()
         for u, v, r, weight, norm in zip(*(column.tolist() for column in columns), strict=True):
-            summed[v] += h[u] * relation[r] * weight * norm
+            gate = p["layers.gate"][i, 0] + p["layers.gate"][i, 1] * (weight - 0.55) / 0.35
+            summed[v] += h[u] * relation[r] * gate * norm
         z = summed @ p["layers.linear"][i] + p["layers.offset"][i]
         z = (z - z.mean(1, keepdims=True)) / np.sqrt(z.var(1, keepdims=True) + 1e-5)
         h = h + (z * p["layers.gain"][i] + p["layers.bias"][i]).clip(min=0)
@@ -69,15 +71,18 @@ def test_scores_follow_the_formula(sampler, fused):
         np.testing.assert_allclose(found, np.concatenate(parts), atol=2e-5)
 
 
-@pytest.mark.parametrize("width", [32, 10])
-def test_the_kernels_give_the_gradients_of_update_all(sampler, width, monkeypatch):
-    network, (batch, weight) = network_of(width), next(iter(SubgraphLoader(sampler)))
-
+@pytest.mark.parametrize(
+    ("width", "weighting"),
+    [(32, dglwa.nn.SampleWeight(SoftmaxLoss())), (10, dglwa.nn.WaExt(dglwa.nn.MarginLoss(1.0)))],
+)
+def test_the_kernels_give_the_gradients_of_update_all(sampler, width, weighting, monkeypatch):
     def gradients(fused):
+        network, loader = network_of(width), SubgraphLoader(sampler, batch_size=32)
         with monkeypatch.context() as patch, dglwa.use_kernels(fused):
-            patch.setattr(PathLayers, "forward" if fused else "fused", None)
-            loss = path_loss(network, batch, weight, dglwa.nn.SampleWeight(SoftmaxLoss()))
-        return loss, *torch.autograd.grad(loss, list(network.parameters()))
+            patch.setattr(f"dglwa.training.paths.{'path_loss' if fused else 'fused_backward'}", 0)
+            trainer = PathTrainer(network, loader, weighting, 0.1)
+            loss = trainer._backward(*next(loader.cuts()))
+        return loss, {name: x.grad for name, x in network.named_parameters()}
 
     torch.testing.assert_close(gradients(True), gradients(False), atol=1e-5, rtol=1e-4)
 

@@ -20,12 +20,14 @@ RESTART = 0.15
 INPUTS = 5  # of each node; see `_describe`
 SPARE = 2  # hiding can demote a query's two ends, so this many more common answers are listed
 _LEAST_RANK = 1e-7
+BARRED, CANDIDATE, KNOWN = range(3)  # what a node can be to its query
 
 
 class Limits(NamedTuple):
     nearest: int  # nodes that are chosen by PageRank, the anchor included
     tolerance: float  # a node passes its residual on once that is over this much for each edge
     favour: float  # multiplies the PageRank of a node that answers the relation elsewhere
+    answers: np.ndarray  # for each directed relation: its range of ids, and whether it has loops
 
 
 class Scratch(NamedTuple):
@@ -40,25 +42,30 @@ class Scratch(NamedTuple):
     queue: np.ndarray  # a ring, whose length is a power of 2
     priority: np.ndarray  # of each node in `seen`
     found: np.ndarray  # the positions of a subgraph's edges
+    damping: np.ndarray  # each of its nodes' degree, to the power of -1/4
 
 
 class Subgraphs(NamedTuple):
-    """Each has a row for each query. Edges join places in that query's row of `nodes`."""
+    """End to end. An edge joins two places among its own subgraph's nodes."""
 
-    sizes: np.ndarray  # how many nodes and edges are in use
+    query: np.ndarray  # each one's directed relation
+    answer: np.ndarray  # and the place of its hidden answer, or -1
+    first_node: np.ndarray  # where each one begins, and where the last one ends
+    first_edge: np.ndarray
     nodes: np.ndarray
+    role: np.ndarray
     inputs: np.ndarray
-    damping: np.ndarray  # each node's degree, to the power of -1/4
     source: np.ndarray
     target: np.ndarray
     directed: np.ndarray
     weight: np.ndarray
+    norm: np.ndarray
 
 
 @inline
 def _push(edges: Edges, query: Query, tolerance: float, scratch: Scratch) -> int:
     """Approximate personalised PageRank by pushing residuals. Returns the count of nodes seen."""
-    rank, residual, is_seen, _, limit, seen, queue, _, _ = scratch
+    rank, residual, is_seen, _, limit, seen, queue, _, _, _ = scratch
     ends = query.anchor, query.answer if is_end(query, query.answer) else query.anchor
     limits = limit[ends[0]], limit[ends[1]]
     for node in ends:
@@ -173,25 +180,39 @@ def _describe(edges: Edges, query: Query, node: int, rank: float, inputs: np.nda
 
 
 @inline
-def _induce(
-    edges: Edges, query: Query, scratch: Scratch, out: Subgraphs, row: int, size: int
-) -> int:
+def _induce(edges: Edges, query: Query, scratch: Scratch, out: Subgraphs, row: int) -> int:
     """The edges among the nodes. Where room runs out, the last nodes receive but do not send."""
-    place, found, count, room = scratch.place, scratch.found, 0, out.source.shape[1]
-    for i in range(size):
-        node, first = out.nodes[row, i], count
+    place, found, count, room = scratch.place, scratch.found, 0, len(scratch.found) - 1
+    nodes, to = out.nodes[out.first_node[row] : out.first_node[row + 1]], out.first_edge[row]
+    for i in range(len(nodes)):
+        node, first = nodes[i], count
         may_hide = is_end(query, node)
         for at in range(np.uint64(edges.starts[node]), np.uint64(edges.starts[node + 1])):
             if not (may_hide and is_hidden(edges, query, node, at)):
                 found[np.uint64(count)] = at
                 count += (place[np.uint32(edges.target[at])] > 0) & (count < room)
-        for j in range(first, count):
-            at = found[j]
-            out.source[row, j], out.target[row, j] = i, place[edges.target[at]] - 1
-            out.directed[row, j], out.weight[row, j] = edges.directed[at], edges.weight[at]
+        for j in range(np.uint64(first), np.uint64(count)):
+            at, e = np.uint64(found[j]), np.uint64(to) + j
+            target = np.uint32(place[np.uint32(edges.target[at])] - 1)
+            out.source[e], out.target[e], out.directed[e] = i, target, edges.directed[at]
+            out.weight[e] = edges.weight[at]
+            out.norm[e] = scratch.damping[i] * scratch.damping[target]
         if count == room:
             break
     return count
+
+
+@inline
+def _cast_roles(
+    edges: Edges, query: Query, limits: Limits, place: np.ndarray, nodes: Any, role: np.ndarray
+) -> None:
+    low, high, has_loops = limits.answers[query.directed]
+    for i in range(len(nodes)):
+        role[i] = CANDIDATE if low <= nodes[i] < high and (i > 0 or has_loops) else BARRED
+    for at in range(edges.starts[query.anchor], edges.starts[query.anchor + 1]):
+        known = edges.target[at]
+        if edges.directed[at] == query.directed and place[known] and known != query.answer:
+            role[place[known] - 1] = KNOWN
 
 
 @kernel
@@ -204,40 +225,22 @@ def cut_subgraphs(
     out: Subgraphs,
 ) -> None:
     """`queries` has a `Query` in each row, and `commonest` a row for each directed relation."""
+    out.first_node[0] = out.first_edge[0] = 0
     for row in range(len(queries)):
         query = Query(queries[row, 0], queries[row, 1], queries[row, 2], queries[row, 3])
-        nodes = out.nodes[row]
-        count = _push(edges, query, limits.tolerance, scratch)
+        first = out.first_node[row]
+        nodes, count = out.nodes[first:], _push(edges, query, limits.tolerance, scratch)
         size = _choose_nearest(edges, query, limits, scratch, count, nodes)
         size = _add_common(edges, query, commonest[query.directed], scratch, nodes, size)
         for i in range(size):
             rank = scratch.rank[nodes[i]]
-            out.damping[row, i] = _describe(edges, query, nodes[i], rank, out.inputs[row, i])
-        out.sizes[row, 0] = size
-        out.sizes[row, 1] = _induce(edges, query, scratch, out, row, size)
+            scratch.damping[i] = _describe(edges, query, nodes[i], rank, out.inputs[first + i])
+        _cast_roles(edges, query, limits, scratch.place, nodes[:size], out.role[first:])
+        out.query[row], out.first_node[row + 1] = query.directed, first + size
+        out.answer[row] = scratch.place[query.answer] - 1 if query.answer >= 0 else -1
+        out.first_edge[row + 1] = out.first_edge[row] + _induce(edges, query, scratch, out, row)
         for i in range(size):
             scratch.place[nodes[i]] = 0
         for i in range(count):
             node = scratch.seen[i]
             scratch.rank[node], scratch.residual[node], scratch.is_seen[node] = 0.0, 0.0, 0
-
-
-@kernel
-def join_edges(
-    cut: Subgraphs,
-    source: np.ndarray,
-    target: np.ndarray,
-    directed: np.ndarray,
-    weight: np.ndarray,
-    norm: np.ndarray,
-) -> None:
-    """Put the subgraphs' edges end to end, with their nodes numbered as `dgl.batch` does it."""
-    first, at = 0, 0
-    for row in range(len(cut.sizes)):
-        for i in range(cut.sizes[row, 1]):
-            u, v = cut.source[row, i], cut.target[row, i]
-            source[at], target[at] = first + u, first + v
-            directed[at], weight[at] = cut.directed[row, i], cut.weight[row, i]
-            norm[at] = cut.damping[row, u] * cut.damping[row, v]
-            at += 1
-        first += cut.sizes[row, 0]

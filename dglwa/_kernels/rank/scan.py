@@ -14,6 +14,7 @@ from dglwa._kernels.search import Lists
 from dglwa._kernels.threads import spread
 from dglwa._kernels.tiles import (
     LANES,
+    LINE,
     ROWS,
     aligned_empty,
     aligned_zeros,
@@ -22,8 +23,8 @@ from dglwa._kernels.tiles import (
     tile,
 )
 
-QUERIES, CANDIDATES = 16 * ROWS, 32 * LANES  # one block of scores
-STRIDE = CANDIDATES + LANES
+QUERIES, CANDIDATES = 16 * ROWS, 512  # one block of scores
+STRIDE = CANDIDATES + LINE
 WORST = np.float32(-3e38)
 _FLOATS_A_THREAD = 1 << 18
 
@@ -55,12 +56,12 @@ class Best:
     @staticmethod
     def keep(scores: np.ndarray, size: int, offset: int, i: int, kept: Any) -> None:
         best, ids = kept[0][i], kept[1][i]
-        for first in range(0, size, 4 * LANES):
+        for first in range(0, size, 2 * LANES):
             hits = blank(LANES)
-            for at in range(first, first + 4 * LANES, LANES):
+            for at in range(first, first + 2 * LANES, LANES):
                 hits += positive(load(scores, at, LANES) - best[0])
             if total(hits) > 0:
-                for j in range(first, min(size, first + 4 * LANES)):
+                for j in range(first, min(size, first + 2 * LANES)):
                     if scores[j] > best[0]:
                         _replace_root(best, ids, scores[j], offset + j)
 

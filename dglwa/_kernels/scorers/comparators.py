@@ -4,13 +4,13 @@ A score is `finish(sum of terms)`. `add_terms` works across one pair's dimension
 and across many candidates when ranking. `back` gives the gradients of the query and the key.
 """
 
-from dglwa._kernels.row import Row, halves, join, multiply_add, sign, sqrt, total
+from dglwa._kernels.row import TILE_LANES, Row, halves, join, multiply_add, sign, sqrt, total
 from dglwa._kernels.scorers.operators import TINY
 
 
 class Comparator:
     parts = 1  # the floats that make one term
-    width = 16  # and those that make one term for each of 16 candidates
+    width = TILE_LANES  # and those that make one term for each of a tile's candidates
 
 
 class Dot(Comparator):
@@ -69,7 +69,7 @@ class L2(SquaredL2):
 
 class Modulus(Distance):
     parts = 2
-    width = 32
+    width = 2 * TILE_LANES
 
     @staticmethod
     def add_terms(so_far: Row, q: Row, k: Row) -> Row:

@@ -27,21 +27,21 @@ def strongest_paths(
         return []
     source, target = (ends.numpy() for ends in subgraph.edges())
     pair = np.minimum(source, target) * subgraph.num_nodes() + np.maximum(source, target)
-    weight = subgraph.edata["weight"]
+    norm = subgraph.edata["norm"]
 
-    def logit(weight: torch.Tensor) -> torch.Tensor:
+    def logit(norm: torch.Tensor) -> torch.Tensor:
         with subgraph.local_scope():
-            subgraph.edata["weight"] = weight
+            subgraph.edata["norm"] = norm
             return network(subgraph).nodes[node]
 
     with evaluating(network):
         with torch.enable_grad():
-            probe = weight.clone().requires_grad_()
-            importance = (torch.autograd.grad(logit(probe), probe)[0] * weight).abs().numpy()
+            probe = norm.clone().requires_grad_()
+            importance = (torch.autograd.grad(logit(probe), probe)[0] * norm).abs().numpy()
         paths = _search(source, target, importance, node, len(network.layers), most + _TRIED)
-        whole, fall = logit(weight), {}
+        whole, fall = logit(norm), {}
         for step in {pair[edge] for path in paths for edge in path}:
-            fall[step] = float(whole - logit(weight.masked_fill(torch.from_numpy(pair == step), 0)))
+            fall[step] = float(whole - logit(norm.masked_fill(torch.from_numpy(pair == step), 0)))
     found = [(float(np.mean([fall[step] for step in pair[path]])), path) for path in paths]
     helpful = [(effect, path) for effect, path in found if effect > 0]
     return sorted(helpful, key=lambda item: -item[0])[:most]

@@ -1,6 +1,4 @@
-"""The layers of the path network: their DGL message passing, and the fused form of that."""
-
-from typing import Any
+"""The layers of the path network, as DGL message passing."""
 
 import dgl
 import dgl.function as fn
@@ -8,16 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dglwa._kernels.jit import Plan
-from dglwa._kernels.paths.layers import (
-    EPSILON,
-    Routes,
-    Scratch,
-    Weights,
-    propagate,
-    propagate_grads,
-)
-from dglwa._kernels.tiles import aligned_zeros
+from dglwa._kernels.paths.layers import EPSILON
 
 # Relation vectors are stored this many times too small, so that Adam moves them that much faster.
 RELATION_GAIN = 4
@@ -25,10 +14,11 @@ _FIRST_SPREAD = 0.3  # much less, and the signal of a long path takes thousands 
 
 
 class PathLayers(nn.Module):
-    """Each: h'(v) = h(v) + relu(norm(linear(h(v) + the sum over u -> v of h(u) * r * factor))).
+    """Each: h'(v) = h(v) + relu(norm(linear(h(v) + the sum over u -> v of h(u) * r * gate * n))).
 
     A relation has a vector of its own, and `bases` more that the query mixes in, since a full map
-    from the query to every relation's vector would cost more than the messages do.
+    from the query to every relation's vector would cost more than the messages do. The gate is a
+    line in the edge's weight. It starts flat, so weights count only as far as they are seen to help.
     """
 
     def __init__(self, layers: int, num_directed: int, width: int, bases: int) -> None:
@@ -41,62 +31,44 @@ class PathLayers(nn.Module):
         )
         self.gain = nn.Parameter(torch.ones(layers, width))
         self.bias = nn.Parameter(torch.zeros(layers, width))
+        self.gate = nn.Parameter(torch.tensor([[1.0], [0.0]]).repeat(layers, 1, width))
+        self.usual: Tensor  # the mean and the deviation of the weights
+        self.register_buffer("usual", torch.tensor([1.0, 1.0]))
 
     def __len__(self) -> int:
         return len(self.linear)
 
-    def _mixtures(self, query: Tensor) -> Tensor:
-        """(queries, layers, vectors): how much of each of a relation's vectors a query takes."""
-        of_bases = torch.tensordot(query, self.mixture, 1)
-        return RELATION_GAIN * nn.functional.pad(of_bases, (1, 0), value=1.0)
+    def standardise(self, weight: np.ndarray) -> None:
+        """So that the gates learn as quickly from weights that differ little."""
+        self.usual.copy_(torch.tensor([weight.mean(dtype=float), max(weight.std(dtype=float), 1e-3)]))
 
-    def forward(self, g: dgl.DGLGraph, state: Tensor, query: Tensor, factor: Tensor) -> Tensor:
+    def gates(self) -> Tensor:
+        """(layers, 2, width): the gate at a weight of 0, and its slope."""
+        slope = self.gate[:, 1] / self.usual[1]
+        return torch.stack([self.gate[:, 0] - slope * self.usual[0], slope], 1)
+
+    def forward(self, g: dgl.DGLGraph, state: Tensor, query: Tensor) -> Tensor:
         """`g` is a batch of subgraphs, with a row of `query` for each."""
-        tables = torch.einsum("qlk,lrkw->lqrw", self._mixtures(query), self.relation)
+        of_bases = torch.tensordot(query, self.mixture, 1)
+        shares = RELATION_GAIN * nn.functional.pad(of_bases, (1, 0), value=1.0)
+        tables = torch.einsum("qlk,lrkw->lqrw", shares, self.relation).flatten(1, 2)
         owner = torch.repeat_interleave(g.batch_num_edges().long())
-        rows = owner * self.relation.shape[1] + g.edata[dgl.ETYPE]
-        for i, table in enumerate(tables.flatten(1, 2)):
-            with g.local_scope():
-                g.ndata["state"] = state
-                g.edata["relation"] = table.index_select(0, rows) * factor[:, None]
-                g.update_all(fn.u_mul_e("state", "relation", "message"), fn.sum("message", "sum"))
-                summed = state + g.ndata["sum"] if g.num_edges() else state
+        columns = owner * self.relation.shape[1] + g.edata[dgl.ETYPE], *g.edges()
+        rows, *ends = (x.to(state.device, torch.long, non_blocking=True) for x in columns)
+        weight, norm = (g.edata[x].to(state, non_blocking=True)[:, None] for x in ("weight", "norm"))
+        for i, (table, (level, slope)) in enumerate(zip(tables, self.gates(), strict=True)):
+            relation = table.index_select(0, rows) * torch.addcmul(level, weight, slope) * norm
+            summed = _with_messages(g, ends, state, relation)
             mixed = torch.addmm(self.offset[i], summed, self.linear[i])
             normed = torch.layer_norm(mixed, mixed.shape[1:], self.gain[i], self.bias[i], EPSILON)
             state = state + normed.relu()
         return state
 
-    def fused(self, g: dgl.DGLGraph, state: Tensor, query: Tensor, factor: Tensor) -> Tensor:
-        """The same by kernels, which trust the relations to be in range."""
-        sizes = g.batch_num_nodes(), g.batch_num_edges()
-        firsts = (np.append(0, size.numpy().cumsum()) for size in sizes)
-        routes = Routes._make([*firsts, *_arrays(*g.edges(), g.edata[dgl.ETYPE], factor)])
-        parameters = self.relation, self.linear, self.offset, self.gain, self.bias
-        return _FusedLayers.apply(routes, state, self._mixtures(query), *parameters)
 
-
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
-
-
-class _FusedLayers(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, routes: Routes, *tensors: Tensor) -> Tensor:
-        inputs, *parameters = _arrays(*tensors)
-        weights, out = Weights(*parameters), np.empty_like(inputs)
-        ctx.plan, ctx.routes = Plan(width=inputs.shape[1]), routes
-        propagate(ctx.plan, routes, weights, inputs, Scratch.of(routes, weights), out)
-        ctx.save_for_backward(*tensors)
-        return torch.from_numpy(out)
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        inputs, *parameters = _arrays(*ctx.saved_tensors)
-        weights = Weights(*parameters)
-        grads = Weights(*(aligned_zeros(*x.shape) for x in parameters))
-        scratch = Scratch.of(ctx.routes, weights)
-        of_inputs, transposed = _arrays(grad.clone(), torch.from_numpy(weights.linear).mT)
-        given = ctx.plan, ctx.routes, weights, transposed, inputs, scratch
-        propagate_grads(*given, aligned_zeros(*scratch.table[0].shape), of_inputs, grads)
-        return None, *map(torch.from_numpy, (of_inputs, *grads))
+def _with_messages(g: dgl.DGLGraph, ends: list[Tensor], state: Tensor, relation: Tensor) -> Tensor:
+    if g.device != state.device or not g.num_edges():  # PyPI's DGL holds nothing on a GPU
+        return state.index_put((ends[1],), state.index_select(0, ends[0]) * relation, True)
+    with g.local_scope():
+        g.ndata["state"], g.edata["relation"] = state, relation
+        g.update_all(fn.u_mul_e("state", "relation", "message"), fn.sum("message", "sum"))
+        return state + g.ndata["sum"]

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from dglwa._kernels.paths.subgraphs import INPUTS
 from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.switch import kernels_enabled
-from dglwa._kernels.train.losses import MASKED
 from dglwa.errors import InputError
+from dglwa.graph.subgraph_batches import from_batch
+from dglwa.nn.paths.fused import fused_logits
 from dglwa.nn.paths.layers import PathLayers
 
 
@@ -24,9 +25,9 @@ class PathNetwork(nn.Module):
 
     It has no vector for any entity, so it serves any graph with the same relations. The anchor
     starts at the vector of the query's relation q, and every node adds a linear map of its inputs.
-    With w an edge's weight and n its norm, each layer computes::
+    With w an edge's weight, n its norm, and a and b learned vectors, each layer computes::
 
-        s(v) = h(v) + the sum over edges (u, r, v) of h(u) * relation(r, q) * w * n
+        s(v) = h(v) + the sum over edges (u, r, v) of h(u) * relation(r, q) * (a + b * w) * n
         h(v) = h(v) + relu(layer_norm(linear(s(v))))
 
     `network(batch)` takes a batch from `SubgraphSampler` or `SubgraphLoader`, and returns `nodes`,
@@ -72,15 +73,20 @@ class PathNetwork(nn.Module):
         owner, anchors = torch.repeat_interleave(sizes), sizes.cumsum(0) - sizes
         asked = batch.ndata["query"][anchors]
         self._check(asked, batch.edata[dgl.ETYPE])
+        if self.can_fuse and not torch.is_grad_enabled():
+            return PathScores(*map(torch.from_numpy, fused_logits(self, from_batch(batch))))
+        owner, anchors, asked = map(self.beside, (owner, anchors, asked))
         query = self.query.index_select(0, asked)
-        state = self.inputs(batch.ndata["feat"].to(query.dtype)).index_add(0, anchors, query)
-        factor = (batch.edata["weight"] * batch.edata["norm"]).to(state.dtype)
-        propagate = self.layers.fused if self._can_fuse(state, factor) else self.layers
-        state = propagate(batch, state, query, factor)
+        state = self.inputs(self.beside(batch.ndata["feat"]).to(query.dtype))
+        state = self.layers(batch, state.index_add(0, anchors, query), query)
 
         hidden = self.hidden(state) + self.hidden_of_query(query).index_select(0, owner)
         at_anchor = torch.cat([state.index_select(0, anchors), query], 1)
         return PathScores(self.out(hidden.relu())[:, 0], self.elsewhere(at_anchor)[:, 0])
+
+    def beside(self, values: Tensor) -> Tensor:
+        """On the network's device, without waiting for it."""
+        return values.to(self.query.device, non_blocking=True)
 
     def _check(self, *relations: Tensor) -> None:
         for low, high in (ids.aminmax() for ids in relations if len(ids)):
@@ -90,10 +96,12 @@ class PathNetwork(nn.Module):
                     f"number {int(low if low < 0 else high)}."
                 )
 
-    def _can_fuse(self, state: Tensor, factor: Tensor) -> bool:
-        """The kernels give no gradient to the edges' weights."""
-        is_plain = state.is_cpu and state.dtype == torch.float32 and self.width <= MAX_WIDTH
-        return kernels_enabled() and is_plain and factor.dim() == 1 and not factor.requires_grad
+    @property
+    def can_fuse(self) -> bool:
+        """Whether the kernels compute this very network. A subclass may compute another."""
+        is_plain = self.query.is_cpu and self.query.dtype == torch.float32
+        is_own = type(self) is PathNetwork and type(self.layers) is PathLayers
+        return kernels_enabled() and is_plain and is_own and self.width <= MAX_WIDTH
 
     def choices(self, batch: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
         """The logits with a row for each query, and which of them are open to it.
@@ -102,17 +110,13 @@ class PathNetwork(nn.Module):
         """
         nodes, elsewhere = self(batch)
         logits = torch.cat([by_query(batch, nodes), elsewhere[:, None]], 1)
-        is_open = by_query(batch, batch.ndata["is_candidate"])
+        is_open = self.beside(by_query(batch, batch.ndata["is_candidate"]))
         return logits, nn.functional.pad(is_open, (0, 1), value=True)
-
-    def log_probabilities(self, batch: dgl.DGLGraph) -> Tensor:
-        """The log-softmax of `choices`, in which a choice that is not open has about -1e30."""
-        logits, is_open = self.choices(batch)
-        return logits.masked_fill(~is_open, float(MASKED)).log_softmax(1)
 
 
 def by_query(batch: dgl.DGLGraph, values: Tensor) -> Tensor:
     """A value for each node, as a row for each subgraph, padded with zeros."""
     sizes = batch.batch_num_nodes()
     is_used = torch.arange(int(sizes.max()), device=sizes.device) < sizes[:, None]
-    return values.new_zeros(is_used.shape).masked_scatter(is_used, values)
+    places = is_used.flatten().nonzero()[:, 0].to(values.device, non_blocking=True)
+    return values.new_zeros(is_used.numel()).index_copy(0, places, values).view(is_used.shape)

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import dgl
 import numpy as np
 import torch
 
+from dglwa._kernels.paths.subgraphs import CANDIDATE, Subgraphs
 from dglwa._kernels.predict.shortlists import best_first
 from dglwa._kernels.search import Lists
 from dglwa._kernels.switch import kernels_enabled, use_kernels
 from dglwa._kernels.threads import one_torch_thread, share_out
 from dglwa.errors import InputError, unknown
 from dglwa.graph.matching import match_relations
+from dglwa.graph.subgraph_batches import as_batch
 from dglwa.graph.triples import Triples, plain
 from dglwa.nn.list_predictor import ListPredictor, shortlist_sizes
 from dglwa.nn.paths.explanation import strongest_paths
-from dglwa.nn.paths.network import PathNetwork, by_query
+from dglwa.nn.paths.fused import fused_logits
+from dglwa.nn.paths.network import PathNetwork
 from dglwa.nn.predictor import evaluating
 from dglwa.nn.scans import finite
 
 if TYPE_CHECKING:  # importing it loads the readers, which `dglwa.nn` does without
     from dglwa.sampling.subgraphs import SubgraphSampler
 
-_QUERIES_IN_BATCH = 32
+_QUERIES_IN_BATCH = 64
+
+T = TypeVar("T")
 
 
 class PathPredictor(ListPredictor):
@@ -52,7 +58,7 @@ class PathPredictor(ListPredictor):
         self.network, self.sampler, self.schema = network, sampler, sampler.schema
         self.known, self.fused = sampler.known, True
         # The network's number for each directed relation, where this graph's own differ.
-        self._numbers: torch.Tensor | None = None
+        self._numbers: np.ndarray | None = None
 
     def on_graph(self, graph: Any) -> PathPredictor:
         """The same network on another graph, whose entities may all be new.
@@ -79,45 +85,57 @@ class PathPredictor(ListPredictor):
             raise unknown("relation", flat.schema.relations[missing], self.schema.relations)
         settings = old.nodes, old.common, old.edges, old.favour, old.hiding
         moved = PathPredictor(self.network, type(old)(flat, *settings, old.scaling.take(relation)))
-        directed = torch.from_numpy(np.append(relation, relation + self.schema.num_relations))
+        directed = np.append(relation, relation + self.schema.num_relations).astype(np.int64)
         moved.fused = self.fused
         moved._numbers = directed if self._numbers is None else self._numbers[directed]
         return moved
 
-    def _subgraphs(self, *queries: np.ndarray) -> dgl.DGLGraph:
-        batch = self.sampler.sample(*queries)
-        if self._numbers is not None:
-            batch.ndata["query"] = self._numbers[batch.ndata["query"]]
-            batch.edata[dgl.ETYPE] = self._numbers[batch.edata[dgl.ETYPE]]
-        elif self.network.num_rels != self.schema.num_relations:
+    def _subgraphs(self, *queries: np.ndarray) -> Subgraphs:
+        """Under the network's own numbers for the relations."""
+        cut = self.sampler.cut(*queries)
+        if (numbers := self._numbers) is not None:
+            directed = numbers[cut.directed].astype(np.int32)
+            return cut._replace(query=numbers[cut.query], directed=directed)
+        if self.network.num_rels != self.schema.num_relations:
             raise InputError(
                 f"The graph has {self.schema.num_relations} relations, and the network "
                 f"{self.network.num_rels}."
             )
-        return batch
+        return cut
 
-    def shortlists(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+    def in_batches(self, work: Callable[..., T], *queries: np.ndarray) -> list[T]:
+        """`work`'s results on some queries at a time, from all the threads."""
         is_fused = self.fused and kernels_enabled()
 
-        def answer(first: int, _: Any = None) -> Lists:
-            rows = slice(first, first + _QUERIES_IN_BATCH)
+        def answer(first: int, _: Any = None) -> T:
             with use_kernels(is_fused), torch.no_grad():  # each thread has its own of both
-                return self._answer(anchor[rows], directed[rows])
+                return work(*(column[first : first + _QUERIES_IN_BATCH] for column in queries))
 
-        firsts = range(0, len(anchor), _QUERIES_IN_BATCH)
+        firsts = range(0, len(queries[0]), _QUERIES_IN_BATCH)
         with evaluating(self.network), one_torch_thread():
-            # The first batch readies the sampler for the other threads.
-            return Lists.join([*map(answer, firsts[:1]), *share_out(answer, firsts[1:])])
+            return list(share_out(answer, firsts))
+
+    def chances(self, *queries: np.ndarray) -> tuple[Subgraphs, np.ndarray, np.ndarray]:
+        """The queries' subgraphs; each node's chance of being the answer; and that of elsewhere."""
+        cut, network = self._subgraphs(*queries), self.network
+        if network.can_fuse:
+            logits = [*map(torch.from_numpy, fused_logits(network, cut))]
+        else:
+            logits = [x.cpu() for x in network(as_batch(cut))]
+        nodes, elsewhere = (finite(x, float("inf")).numpy() for x in logits)
+        nodes = np.where(cut.role == CANDIDATE, nodes, np.float32(-np.inf))
+        firsts, sizes = cut.first_node[:-1], np.diff(cut.first_node)
+        top = np.maximum(np.maximum.reduceat(nodes, firsts), elsewhere)
+        nodes, elsewhere = np.exp(nodes - top.repeat(sizes)), np.exp(elsewhere - top)
+        whole = np.add.reduceat(nodes, firsts) + elsewhere
+        return cut, nodes / whole.repeat(sizes), elsewhere / whole
+
+    def shortlists(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+        return Lists.join(self.in_batches(self._answer, anchor, directed))
 
     def _answer(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
-        batch, sampler = self._subgraphs(anchor, directed), self.sampler
-        logs = finite(self.network.log_probabilities(batch)[:, :-1], float("inf"))
-        is_candidate = by_query(batch, batch.ndata["is_candidate"])
-        owner = is_candidate.nonzero()[:, 0].numpy()
-        ids = batch.ndata[dgl.NID][batch.ndata["is_candidate"]].numpy()
-        found = Lists.packed(
-            ids, np.bincount(owner, minlength=len(anchor)), logs[is_candidate].exp().numpy()
-        )
+        (cut, chances, _), sampler = self.chances(anchor, directed), self.sampler
+        found = Lists.packed(cut.nodes, np.diff(cut.first_node), chances)
         if sampler.hiding == "restatements":  # so training never showed it one as an answer
             found = found.at_least(sampler.rates.candidates(self.known, anchor, directed))
         known = self.known.known(anchor, directed)
@@ -158,7 +176,7 @@ class PathPredictor(ListPredictor):
             anchor, directed, answer = (np.array([value]) for value in query)
             asked = (anchor, directed, answer) if is_fact else (anchor, directed)
             # The sampler's own batch keeps this graph's relation numbers, for the labels.
-            own, subgraph = self.sampler.sample(*asked), self._subgraphs(*asked)
+            own, subgraph = self.sampler.sample(*asked), as_batch(self._subgraphs(*asked))
             for node in np.flatnonzero(own.ndata[dgl.NID].numpy() == answer):
                 return [
                     {"effect": effect, "triples": self._labelled(own, edges)[:: -1 if side else 1]}

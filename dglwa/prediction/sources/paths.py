@@ -56,7 +56,7 @@ class PathEvidence(Source, name="paths"):
         trial = max(_TRIAL * queries, _SHORTEST_TRIAL) / queries
 
         def check(done: int, steps: int) -> None:
-            if done == int(trial * steps) and probe.is_useless(probe.gains(self.shortlists)):
+            if 0 <= done - int(trial * steps) < 64 and probe.is_useless(probe.gains(self.shortlists)):
                 raise Useless
 
         self.learn(SampleWeight(SoftmaxLoss(), base=1.5), harder=_HARDER, on_step=check)
