@@ -10,7 +10,7 @@ from pathlib import Path
 from dglwa.errors import InputError
 
 _RUN_FILE = re.compile(
-    r"run\.json|config\.yaml|metrics\.json|rules\.tsv|(graph|model|checkpoint)(-.*)?\.safetensors",
+    r"run\.json|config\.yaml|metrics\.json|rules\.tsv|(graph|model|checkpoint|stage\.\w+)(-.*)?\.safetensors",
     re.IGNORECASE,  # as the file systems of Windows and macOS are
 )
 _PAUSES = (0.05, 0.2, 0.75, 2)  # seconds, while another program holds a file

@@ -117,7 +117,7 @@ def predict(args: Namespace) -> None:
     nodes = data.pop("nodes", None)
     if args.add or nodes:
         run = run.adding(args.add, **data | ({"nodes": nodes} if nodes else {}))
-    options = _given(args, ("top", "share", "missing")) | _candidates(args)
+    options = _given(args, ("top", "by", "share", "missing")) | _candidates(args)
     options |= {
         "include_known": args.include_known,
         "unlinked": args.unlinked,
@@ -149,6 +149,25 @@ def explain(args: Namespace) -> None:
     found = run.explain(args.head, args.relation, args.tail, args.examples)
     _print(args, found, lambda values: show.explanation(values, args.top))
     _state_assumption(run)
+
+
+def audit(args: Namespace) -> None:
+    from dglwa.cli.tables import emit
+
+    if args.out is not None:
+        check_output(args.out, [*_inputs(args), *run_files(args.run)])
+    run = dglwa.load(args.run, "cpu")
+    if args.by or args.json or args.out:
+        table = run.audit_table(args.top, args.by or "support")
+        emit(iter([table]), args.out, "json" if args.json else "text")
+        return
+    lists = {"support": "The facts that the rest of the graph supports least:"}
+    if (regressor := run.pipeline.regressor) and regressor.intervals:
+        lists["weight"] = "\nThe most surprising weights:"
+    for by, title in lists.items():
+        table = run.audit_table(args.top, by)
+        _show(title)
+        emit(iter([table]), None, "text")
 
 
 def similar(args: Namespace) -> None:

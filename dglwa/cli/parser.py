@@ -130,6 +130,7 @@ def build_parser() -> argparse.ArgumentParser:
         lists
         | {
             "top": "how many answers (10)",
+            "by": "probability (default), or weight: probability times predicted weight",
             "missing": "how many facts the graph lacks, which probabilities assume",
             "share": "the same, as the share of all candidate triples that is true",
             "add": "a file of further facts and entities to answer with",
@@ -158,6 +159,19 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--top", type=int, default=5, help="how many rules to print (5)")
     explain.add_argument("--examples", type=int, default=3, help="how many groundings of each (3)")
     _switches(explain, json="print every rule as JSON")
+
+    audit = command(
+        "audit", "List the graph's own facts and weights that look wrong.", "RUN", settings=False
+    )
+    audit.add_argument("--top", type=int, default=100, help="how many (100)")
+    add_flags(
+        audit,
+        {
+            "by": "support or weight: only that list; JSON and files hold the first by default",
+            "out": "write to a .tsv, .csv, .json or .parquet file",
+        },
+    )
+    _switches(audit, json="print JSON")
 
     similar = command("similar", "List the entities that are most like one.", "RUN", settings=False)
     similar.add_argument("entity", metavar="ENTITY", help="a label or a name")

@@ -14,12 +14,12 @@ from dglwa.reporting.headlines import (
 )
 
 
-def aligned(rows: Sequence[Sequence[str]], texts: int = 1) -> str:
+def aligned(rows: Sequence[Sequence[str]], texts: int = 1, ends_in_text: bool = False) -> str:
     """The first `texts` columns go left, and the numbers after them right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     padded = (
         [
-            cell.ljust(w) if i < texts else cell.rjust(w)
+            cell.ljust(w) if i < texts or (ends_in_text and i == len(row) - 1) else cell.rjust(w)
             for i, (cell, w) in enumerate(zip(row, widths, strict=True))
         ]
         for row in rows

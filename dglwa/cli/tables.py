@@ -71,7 +71,7 @@ def _write(file: TextIO, names: list[str], pieces: Iterator[pa.Table], form: str
         texts = sum(
             name.startswith(("head", "relation", "tail", "entity", "name")) for name in names
         )
-        print(aligned([names, *rows], texts), file=file)
+        print(aligned([names, *rows], texts, names[-1] == "reason"), file=file)
     else:
         separator = "," if form == "csv" else "\t"
         file.write((separator.join(names) + "\n") * bool(names))

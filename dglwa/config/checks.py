@@ -46,8 +46,8 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         yield "popular needs the softmax loss over shared negatives."
     for name in config.sources:
         SOURCES[name]  # an unknown name must not wait for the end of training
-    if not config.has_embedding and (config.encoder or config.warm_start or group.size > 1):
-        yield "model = paths has no entity vectors, so it takes no encoder, warm start or ranks."
+    if not config.has_embedding and (config.encoder or config.warm_start):
+        yield "model = paths has no entity vectors, so it takes no encoder or warm start."
     if config.sources not in (ALL_SOURCES, QUICK_SOURCES) and not (config.blend or config.rerank):
         yield "sources has no effect with blend = false."
     if config.text and not ((config.blend or config.rerank) and "text" in config.sources):

@@ -75,6 +75,10 @@ class Triples:
         )
         return bool(is_same.any())
 
+    def degrees(self, schema: Schema) -> np.ndarray:
+        """How many ends of triples each entity has."""
+        return np.bincount(np.append(self.head, self.tail), minlength=schema.num_entities)
+
     def has_loops(self, schema: Schema) -> np.ndarray:
         """For each directed relation: whether an entity may be its own answer."""
         looped = self.relation[self.head == self.tail]

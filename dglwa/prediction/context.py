@@ -11,10 +11,17 @@ from dglwa.graph.restatement_rates import RestatementRates
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.nn.link_model import LinkModel
+from dglwa.prediction.roles import Roles
 from dglwa.rules.rule_base import RuleBase
 from dglwa.sampling.hiding import choose_hiding
 from dglwa.training.options import PathOptions
 from dglwa.transforms.scaling import Scaling
+
+
+def _evened(triples: Triples, like: Triples, relations: int) -> np.ndarray:
+    """For each triple, the mean weight of its relation in `like`."""
+    sums, sizes = (np.bincount(like.relation, x, relations) for x in (like.weight, None))
+    return np.where(sizes, sums / sizes.clip(min=1), 1).astype(np.float32)[triples.relation]
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Context:
     paths: PathOptions = field(default_factory=PathOptions)
     effort: str = "default"
     text: str | None = None  # the sentence encoder
+    weights: str = "given"  # those that the sources read: as the setting has them, or `none`
+    device: str = "cpu"  # of the path network
     fitted_on: "Context | None" = None  # if the sources come from another graph
 
     def moved(self, flat: FlatGraph, model: LinkModel | None) -> "Context":
@@ -38,6 +47,12 @@ class Context:
         rules = None if rules is None else replace(rules, schema=flat.schema)
         rule_base = RuleBase(flat.schema, flat.train, self.rule_base.options, rules)
         return replace(self, flat=flat, model=model, rule_base=rule_base, fitted_on=self)
+
+    def without_weights(self) -> "Context":
+        """As if every link had its relation's mean weight."""
+        even = replace(self, weights="none", fitted_on=self)
+        vars(even).update(rates=self.rates, roles=self.roles, link_order=self.link_order)
+        return even
 
     @property
     def origin(self) -> "Context":
@@ -48,6 +63,45 @@ class Context:
     def train(self) -> Triples:
         """The training triples, with scaled weights."""
         return replace(self.flat.train, weight=self.scaling(self.flat.train))
+
+    @cached_property
+    def links(self) -> Triples:
+        """The training triples, with the weights that serve as evidence."""
+        train, relations = self.train, self.flat.schema.num_relations
+        if self.weights == "none":
+            return replace(train, weight=_evened(train, self.origin.links, relations))
+        if self.weights == "given":
+            return train
+        of_rules = self.rule_base.weights
+        return replace(
+            train, weight=of_rules * train.weight if self.weights == "product" else of_rules
+        )
+
+    @cached_property
+    def has_link_weights(self) -> bool:
+        """Whether those differ within any relation."""
+        even = _evened(self.links, self.links, self.flat.schema.num_relations)
+        return not np.allclose(self.links.weight, even, 1e-5, 0)
+
+    @cached_property
+    def link_order(self) -> np.ndarray:
+        """For each position of `known`, the training triple that stands there."""
+        keys = self.flat.schema.key(*self.flat.train.queries(self.flat.schema))
+        return (np.argsort(keys) % len(self.flat.train)).astype(np.int32)
+
+    @cached_property
+    def link_ranks(self) -> np.ndarray:
+        """For each position of `known`: its weight's rank within its relation, from 0 to 2."""
+        relation, bits = self.links.relation, self.links.weight.view(np.int32)
+        keys = relation.astype(np.int64) << 32 | bits  # positive floats sort as their bits do
+        _, place, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        sizes = np.bincount(relation)
+        below = (counts.cumsum() - counts / 2)[place] - (sizes.cumsum() - sizes)[relation]
+        return (2 * below / sizes[relation]).astype(np.float32)[self.link_order]
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(self.rule_base.index)
 
     @cached_property
     def scaled_rows(self) -> Triples:

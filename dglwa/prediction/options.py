@@ -10,8 +10,7 @@ from dglwa.training.options import PathOptions
 # Cheap ones come first, so that a costly one can be judged against them.
 QUICK_SOURCES = ["rules", "resource_allocation", "l3", "similar_anchors"]
 QUICK_SOURCES += ["words", "node_features", "text"]
-ALL_SOURCES = [*QUICK_SOURCES, "similar_answers", "weighted_resource_allocation"]
-ALL_SOURCES += ["ease", "weighted_ease", "paths"]
+ALL_SOURCES = [*QUICK_SOURCES, "similar_answers", "ease", "paths"]
 
 
 class PipelineOptions(Settings):
@@ -29,6 +28,12 @@ class PipelineOptions(Settings):
     refit: bool = setting(True, "Answer from the facts that the run itself held out, too.")
     paths: PathOptions = Field(default_factory=PathOptions)
 
+    @property
+    def combined(self) -> list[str]:
+        """The sources that the combiner is to try. With none, there is no combiner."""
+        names = [name for name in self.sources if self.blend or name != "rules"]
+        return ["embedding", "popularity", *names] if self.blend or self.rerank else []
+
 
 class PredictOptions(Settings):
     top: int = setting(10, "How many answers.", ge=1)
@@ -36,6 +41,9 @@ class PredictOptions(Settings):
     include_known: bool = setting(False, "Offer triples of the train, valid and test splits too.")
     unlinked: bool = setting(False, "Offer only entities that have no link at all to the anchor.")
     rules: bool = setting(True, "Use every source that the run has, and not the model alone.")
+    by: Literal["probability", "weight"] = setting(
+        "probability", "`weight` orders the answers by probability times predicted weight."
+    )
     weights: bool = setting(True, "Predict each triple's weight.")
     missing: float | None = setting(None, "How many facts the graph is taken to lack.", gt=0)
     share: float | None = setting(

@@ -1,18 +1,18 @@
 """All that is fitted after the model: the sources, their combiner, probabilities and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from dglwa._kernels.search import locate
-from dglwa.arrays import Arrays, check_floats, inside, under
+from dglwa.arrays import Arrays, check_floats, check_indices, inside, require, under
 from dglwa.errors import InputError
 from dglwa.graph.triples import Triples
 from dglwa.nn.predictor import Predictor, TriplePredictor
 from dglwa.prediction.calibration import Calibrator, Lack
-from dglwa.prediction.census import Queries, apart_from, draw, in_classes, queries_of
+from dglwa.prediction.census import Census, Queries, apart_from, in_classes, queries_of
 from dglwa.prediction.combiner.combiner import Combiner
 from dglwa.prediction.combiner.fitting import fit_combiner
 from dglwa.prediction.context import Context
@@ -29,7 +29,7 @@ from dglwa.registry import import_all
 import_all("dglwa.prediction.sources")
 
 # For each effort: the validation queries that are fitted on, and the others that are sampled.
-_QUERIES = {"quick": (9000, 1500), "default": (24_000, 6000), "best": (40_000, 15_000)}
+_QUERIES = {"quick": (9000, 2000), "default": (20_000, 8000), "best": (40_000, 30_000)}
 _QUERIES_OF_THE_MODEL = 4000  # for its own probabilities
 _ALWAYS = ("embedding", "popularity")
 
@@ -44,6 +44,7 @@ class Pipeline:
     calibrator: Calibrator | None = None  # of `predictor`'s scores
     model_calibrator: Calibrator | None = None  # of the model's alone
     regressor: WeightRegressor | None = None
+    _sample: Queries | None = None  # of the graph's queries, as fitting the combiner drew it
     lack: Lack = field(default_factory=Lack)  # what the probabilities assume
     notices: list[str] = field(default_factory=list)  # why a part that was asked for is missing
 
@@ -70,26 +71,36 @@ class Pipeline:
             raise InputError("This run was trained with estimate_weights = false.")
         return TriplePredictor(self.context.flat.schema, self.estimate_weights)
 
-    def fit_answers(self, options: PipelineOptions, valid: Triples) -> None:
-        """The sources, the combiner and the probabilities, as far as the options ask for them."""
+    def fit_answers(
+        self, options: PipelineOptions, valid: Triples, trained: Mapping[str, Arrays] = {}
+    ) -> None:
+        """The sources, the combiner and the probabilities, as far as the options ask for them.
+
+        `trained` has the states of any sources that are fitted already; an empty one was useless.
+        """
         if not len(valid):
             return
-        if options.blend or options.rerank:
-            names = [name for name in options.sources if options.blend or name != "rules"]
-            self.fit_combiner(self._fit_sources(names), valid)
+        if options.combined:
+            self.fit_combiner(self._fit_sources(options.combined, trained), valid)
         if options.calibrate:
             self.fit_calibrators(valid)
 
-    def _fit_sources(self, names: Sequence[str]) -> dict[str, Source]:
+    def _fit_sources(
+        self, names: Sequence[str], trained: Mapping[str, Arrays]
+    ) -> dict[str, Source]:
         probe, sources, useless = Probe(self.context), {}, []
-        for name in dict.fromkeys([*_ALWAYS, *names]):
+        for name in dict.fromkeys(names):
             source = (
                 self.network if name == "paths" and self.network else SOURCES[name](self.context)
             )
             try:
                 if not source.applies:
                     continue
-                if source is not self.network:
+                if name in trained:
+                    if not trained[name]:
+                        raise Useless
+                    source.load_state(trained[name])
+                elif source is not self.network:
                     source.fit(probe)
                 if probe.is_useless(probe.gains(source.shortlists)) and name not in _ALWAYS:
                     raise Useless
@@ -105,7 +116,8 @@ class Pipeline:
         return sources
 
     def fit_combiner(self, sources: dict[str, Source], valid: Triples) -> None:
-        self.combiner = fit_combiner(self.context, sources, valid, self.sample, self.most_queries)
+        fitted = fit_combiner(self.context, sources, valid, *_QUERIES[self.context.effort])
+        self.combiner, self._sample = fitted or (None, None)
 
     def fit_calibrators(self, valid: Triples) -> None:
         def fitted(predictor: Predictor, most: int) -> Calibrator | None:
@@ -119,9 +131,11 @@ class Pipeline:
     def most_queries(self) -> int:
         return _QUERIES[self.context.effort][0]
 
-    @cached_property
+    @property
     def sample(self) -> Queries:
-        return draw(self.context, _QUERIES[self.context.effort][1])
+        if self._sample is None:
+            self._sample = Census(self.context).first(_QUERIES[self.context.effort][1])
+        return self._sample
 
     def population(
         self,
@@ -145,16 +159,19 @@ class Pipeline:
     def forget(self) -> None:
         """Drop the answers that were remembered for fitting and judging."""
         if self.combiner:
-            self.combiner.remembered.clear()
+            self.combiner.forget()
 
     @cached_property
     def pair_evidence(self) -> PairEvidence:
         return PairEvidence(self.context)
 
-    def fit_regressor(self) -> None:
+    def fit_regressor(self, valid: Triples) -> None:
         if self.has_weights:
             log.info("Fitting the weight regressor.")
             self.regressor = WeightRegressor.fit(self.context)
+
+    def fit_intervals(self, valid: Triples) -> None:
+        pass
 
     @property
     def has_weights(self) -> bool:
@@ -190,7 +207,7 @@ class Pipeline:
 
     def moved(self, context: Context) -> "Pipeline":
         """With all that it has learned, on another graph that has the same kind of model."""
-        return Pipeline.from_state(self.state(), context)
+        return Pipeline.from_state(replace(self, _sample=None).state(), context)
 
     def without_embedding(self, valid: Triples) -> "Pipeline":
         """A combiner of the sources that need no vector for an entity, fitted anew."""
@@ -214,7 +231,7 @@ class Pipeline:
         for name in ("network", "combiner", "calibrator", "model_calibrator", "regressor"):
             if (part := getattr(self, name)) is not None:
                 arrays |= under(name, part.state())
-        return arrays
+        return arrays | (under("sample", self._sample._asdict()) if self._sample else {})
 
     @classmethod
     def from_state(cls, arrays: Arrays, context: Context) -> "Pipeline":
@@ -227,6 +244,12 @@ class Pipeline:
             pipeline.network.load_state(own)
         if own := inside("combiner", arrays):
             pipeline.combiner = Combiner.from_state(own, context)
+        if own := inside("sample", arrays):
+            pipeline._sample = sample = Queries(**own)
+            check_indices("a sampled anchor", sample.anchor, context.flat.schema.num_entities)
+            check_indices("a sampled relation", sample.directed, len(context.has_loops))
+            check_floats("the sample's weights", sample.weight, *sample.anchor.shape)
+            require(sample.anchor.shape == sample.directed.shape, "the sample is uneven")
         for name in ("calibrator", "model_calibrator"):
             if own := inside(name, arrays):
                 setattr(pipeline, name, Calibrator.from_state(own))

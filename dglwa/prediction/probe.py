@@ -1,16 +1,19 @@
 """A few validation queries, on which a source is tuned and seen to be worth its time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dglwa._kernels.search import Lists
 from dglwa.evaluation.list_ranking import ranks_in_lists
 from dglwa.graph.adjacency import Adjacency
+from dglwa.graph.leakage import leaks
+from dglwa.graph.triples import Triples
 from dglwa.prediction.context import Context
 from dglwa.sampling.negative_graph import QueryGraph
 
-_TRIPLES = 300
+_TRIPLES, TUNING_TRIPLES = 300, 1500
+_SURE = 0.5  # standard errors, by which a setting must lead to be taken
 _FEWEST_TO_JUDGE = 100
 _FAR_BEHIND = 0.15  # of the best source's MRR
 
@@ -18,12 +21,23 @@ Shortlister = Callable[[np.ndarray, np.ndarray], Lists]
 
 
 class Probe:
-    """Its ranks are filtered by all the splits, as those of early stopping are."""
+    """Its ranks are filtered by all the splits, as those of early stopping are.
+
+    Where most validation facts are given away by their reverses, half of its own are not.
+    """
 
     def __init__(self, context: Context, most: int = _TRIPLES) -> None:
         flat, schema = context.flat, context.flat.schema
-        valid = flat.valid.sample(2 * most, context.seed)
-        triples = valid[context.known.find(*valid.columns[:3]) < 0].sample(most, context.seed)
+        valid = flat.valid.sample(20 * most, context.seed)
+        is_known, is_echo = leaks(flat, valid)
+        new = valid[~(is_known | is_echo)]
+        echoes = valid[is_echo & ~is_known].sample(max(most // 2, most - len(new)), context.seed)
+        echoes = echoes.sample(
+            max(1, most * int(is_echo.sum()) // max(1, len(valid))), context.seed
+        )
+        triples = Triples.join([new.sample(most - len(echoes), context.seed), echoes])
+        self._context, self._larger = context, dict[int, Probe]()
+        self._worth = np.tile(np.exp(context.scaling(triples).clip(max=1)), 2)
         anchor, directed, self._answer = triples.queries(schema)
         anchor, directed, self._query = schema.distinct(anchor, context.rates.canonical[directed])
         self._queries = QueryGraph(schema, anchor, directed)
@@ -42,6 +56,32 @@ class Probe:
             return np.zeros(0)
         lists = shortlists(self._queries.anchor, self._queries.directed).compact()
         return 1 / ranks_in_lists(lists, self._queries, self._known, self._query, self._answer)
+
+    def larger(self, most: int) -> "Probe":
+        if most not in self._larger:
+            self._larger[most] = Probe(self._context, most)
+        return self._larger[most]
+
+    def climb(
+        self,
+        shortlists: Shortlister,
+        take: Callable[[float], None],
+        start: float,
+        *ladders: Sequence[float],
+    ) -> None:
+        """Takes the settings of a ladder in turn, while each clearly raises WaMRR.
+
+        A later ladder is tried only if the earlier ones gave nothing.
+        """
+        best, kept = self.gains(shortlists), start
+        for ladder in ladders:
+            for setting in ladder if kept == start and len(self) else ():
+                take(setting)
+                lead = ((found := self.gains(shortlists)) - best) * self._worth
+                if lead.mean() <= _SURE * lead.std() / np.sqrt(len(self) / 2):
+                    break
+                best, kept = found, setting
+        take(kept)
 
     def is_useless(self, gains: np.ndarray) -> bool:
         """Whether these are no better than chance, or far behind the best source's."""

@@ -15,6 +15,7 @@ from dglwa.evaluation.metrics import rank_metrics
 from dglwa.graph.triples import Triples
 from dglwa.prediction.combiner.folded_network import FoldedNetwork
 from dglwa.prediction.context import Context
+from dglwa.prediction.roles import rates_of
 
 _ROWS_AT_ONCE = 1 << 18  # pairs times relations
 _MOST_PAIRS, _RIVALS = 8000, 24
@@ -32,14 +33,6 @@ class PairEvidence:
         )
 
     @cached_property
-    def _roles(self) -> Any:
-        """By entity and directed relation: its count of answers."""
-        from scipy.sparse import csr_array
-
-        runs, shape = self.index.runs, (self.schema.num_entities, 2 * self.schema.num_relations)
-        return csr_array((np.diff(runs.start).astype("f"), runs.relation, runs.of_entity), shape)
-
-    @cached_property
     def _links(self) -> tuple[np.ndarray, Any]:
         """The linked pairs' sorted keys; and for each, the directed relations that hold."""
         from scipy.sparse import csr_array
@@ -50,23 +43,22 @@ class PairEvidence:
         return keys, csr_array((np.ones(len(pair), "f"), (pair, directed)), shape)
 
     @cached_property
-    def _rates(self) -> list[Any]:
-        """How often each role comes with each other on an entity; and each link, on a pair."""
-        holders = self._roles.sign(), self._links[1]
-        return [(x.T @ x).multiply(1 / (1 + x.sum(0))[:, None]).tocsr() for x in holders]
+    def _link_rates(self) -> Any:
+        """How often each link comes with each other, on a pair."""
+        return rates_of(self._links[1])
 
     def features(self, head: np.ndarray, tail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(pairs, relations, features); and which relations could be new between each pair."""
-        count, (of_roles, of_links) = self.schema.num_relations, self._rates
+        count, of_roles = self.schema.num_relations, self.context.roles.rates
         links = self._links[1][locate(self._links[0], self.schema.key(head, 0, tail))]
         columns = []
         for end, own in ((head, slice(count)), (tail, slice(count, None))):
-            roles = self._roles[end]
+            roles = self.context.roles.matrix[end]
             expected = (roles.sign() @ of_roles).toarray() / np.diff(roles.indptr).clip(min=1)[
                 :, None
             ]
             columns += [np.log(expected[:, own] + 1e-4), np.log1p(roles.toarray()[:, own])]
-        implied = (links @ of_links).toarray()[:, :count]
+        implied = (links @ self._link_rates).toarray()[:, :count]
         columns += [np.log(implied + 1e-3), np.log1p(self.index.sizes) + 0 * implied]
         relation = np.tile(np.arange(count, dtype=np.int32), len(head))
         ends = head.repeat(count), tail.repeat(count)

@@ -10,7 +10,7 @@ from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.list_ranking import ranks_in_lists
 from dglwa.evaluation.ranking import Ranks
 from dglwa.prediction.calibration import BEST
-from dglwa.prediction.census import Queries, in_classes, queries_of, query_keys
+from dglwa.prediction.census import in_classes, queries_of, query_keys
 from dglwa.prediction.combiner.evidence import Evidence
 from dglwa.prediction.pipeline import Pipeline
 from dglwa.prediction.population import Population
@@ -27,20 +27,36 @@ def judge_on_validation(pipeline: Pipeline, task: LinkPrediction, alone: Ranks) 
     """Each query is answered by the part of the combiner that was not fitted on it."""
     if pipeline.combiner is None:
         return {"blend": task.report(alone)}
-    if "held out" not in pipeline.combiner.remembered:  # as fitting leaves them, to the last bit
-        every = queries_of(pipeline.context, task.triples)
-        _remember(pipeline, "held out", in_classes(every, pipeline.most_queries)[0])
+    every = queries_of(pipeline.context, task.triples)
+    # As fitting leaves them, to the last bit.
+    pipeline.combiner.remember("held out", in_classes(every, pipeline.most_queries)[0])
     if pipeline.context.effort == "quick":
         task = task.sample(_QUICK_TRIPLES)
     return {"blend": task.report(task.ranks(pipeline.combiner))}
+
+
+def worth_of_weights(pipeline: Pipeline, task: LinkPrediction) -> Metrics:
+    """WaMRR as it is, and when every link has its relation's mean weight, with no refitting."""
+    context = pipeline.context
+    if not (pipeline.combiner and context.has_link_weights):
+        return {}
+    task = task.sample(_QUICK_TRIPLES // (2 if context.effort == "quick" else 1))
+    blind = pipeline.moved(context.without_weights())
+    real, even = (task.ranks(each.predictor).filtered for each in (pipeline, blind))
+    lead = (1 / real - 1 / even).reshape(2, -1).mean(0) * task.g / task.g.mean()
+    found = {"with": task.both(real)["wa_mrr"], "without": task.both(even)["wa_mrr"]}
+    found["error"] = float(lead.std() / np.sqrt(len(lead)))
+    sharpness = {name: getattr(x, "sharpness", None) for name, x in pipeline.sources.items()}
+    found["sharpness"] = {name: x for name, x in sharpness.items() if x is not None}
+    return {"worth_of_weights": found}
 
 
 def judge_on_test(
     pipeline: Pipeline, task: LinkPrediction, alone: Ranks
 ) -> tuple[Metrics, Population]:
     """The figures of `blend` and `baselines`; and the scores of the whole graph's new triples."""
-    if pipeline.combiner and "sample" not in pipeline.combiner.remembered:
-        _remember(pipeline, "sample", pipeline.sample)
+    if pipeline.combiner:
+        pipeline.combiner.remember("sample", pipeline.sample)
     ranks = _ranks_of_sources(pipeline, task)
     if pipeline.context.model is not None:
         ranks["embedding"] = alone.filtered
@@ -55,12 +71,6 @@ def judge_on_test(
     baselines = {name: task.summary(found) for name, found in ranks.items()}
     baselines = dict(sorted(baselines.items(), key=lambda item: -item[1]["both"]["mrr"]))
     return {"blend": task.report(served) | precision, "baselines": baselines}, population
-
-
-def _remember(pipeline: Pipeline, name: str, queries: Queries) -> None:
-    if combiner := pipeline.combiner:
-        parts = Evidence.in_parts(combiner.sources, queries.anchor, queries.directed)
-        combiner.remembered[name] = queries.keys(), Lists.join([*map(combiner.answers, parts)])
 
 
 def _ranks_of_sources(pipeline: Pipeline, task: LinkPrediction) -> dict[str, np.ndarray]:
@@ -89,6 +99,5 @@ def _ranks_of_sources(pipeline: Pipeline, task: LinkPrediction) -> dict[str, np.
             answers += [combiner.answers(part)] if combiner else []
             show(first := first + len(part.anchor))
     if combiner:
-        combiner.remembered.pop("held out", None)
-        combiner.remembered["held out"] = queries.keys(), Lists.join(answers)
+        combiner.remember("held out", queries, Lists.join(answers))
     return ranks

@@ -48,6 +48,7 @@ class RuleBase:
             self.rules = find_rules(self.index, options)
         return self.rules
 
+    @cached_property
     def weights(self) -> np.ndarray:
         """The rule-supported weight of each training triple."""
         rules, options = self.mine(), self.options

@@ -1,12 +1,15 @@
 """After training: ranks the held-out splits, fits the pipeline, judges it and saves the run."""
 
 import time
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import nn
 
-from dglwa.arrays import Arrays
+from dglwa._kernels.switch import kernels_enabled, use_kernels
+from dglwa.arrays import Arrays, checksum
 from dglwa.config.memory import memory_limit
 from dglwa.evaluation.link_evaluator import link_task
 from dglwa.evaluation.link_prediction import LinkPrediction
@@ -14,16 +17,20 @@ from dglwa.evaluation.ranking import Ranks
 from dglwa.graph.leakage import newcomers
 from dglwa.nn.link_model import LinkModel
 from dglwa.prediction.pipeline import Pipeline
+from dglwa.prediction.probe import Probe
+from dglwa.prediction.sources.base import Useless
 from dglwa.prediction.sources.paths import PathEvidence
-from dglwa.prediction.verdict import judge_on_test, judge_on_validation
+from dglwa.prediction.verdict import judge_on_test, judge_on_validation, worth_of_weights
 from dglwa.progress import log
 from dglwa.run import refit, tasks
 from dglwa.run.run import Run
 from dglwa.storage.checkpoint import as_arrays
 from dglwa.storage.folder import RunFolder
+from dglwa.storage.stages import Result, Stages
 from dglwa.storage.start import Start
 from dglwa.storage.state import Record, context_of, with_vectors
-from dglwa.training.parts import build_loss, build_weighting
+from dglwa.training.group import SINGLE_PROCESS, Group
+from dglwa.training.parts import build_loss, build_weighting, resolve_device
 from dglwa.training.sharded_ranking import ranks_of
 from dglwa.training.trainer import Trainer
 
@@ -38,13 +45,24 @@ def finish(
     encoder: nn.Module | None,
 ) -> Run | None:
     """Of several ranks only the first gets the run, and only if the whole table fits there."""
-    link_tasks = _link_tasks(start)
-    ranked = {split: (task, ranks_of(trainer, task)) for split, task in link_tasks.items()}
+    config, group, parameters = start.config, trainer.group, as_arrays(trainer.parameters())
+    trained = int(group.sum(np.array([checksum(parameters) if folder else 0], float))[0])
+    stages, link_tasks = _stages(start, folder, group, trained), _link_tasks(start)
+
+    def rank() -> Result:
+        return {split: np.stack(ranks_of(trainer, task)) for split, task in link_tasks.items()}, {}
+
+    ranks = stages.once("ranks", rank)[0]
+    ranked = {split: (task, Ranks(*ranks[split])) for split, task in link_tasks.items()}
     record.metrics = {split: task.report(ranks) for split, (task, ranks) in ranked.items()}
-    parameters = as_arrays(trainer.parameters())
-    if folder is None or trainer.group.size == 1:
+    is_too_large = group.any(4 * group.size * parameters["entities"].nbytes > memory_limit())[0]
+    is_too_large &= group.size > 1
+    sources = {}
+    if "paths" in config.combined and "valid" in ranked and not is_too_large:
+        sources["paths"] = _train_paths(start, stages, record.metrics["valid"]["both"]["mrr"])
+    if folder is None or group.size == 1:
         model = trainer.model()
-    elif _gather(parameters, trainer, record, folder):
+    elif _gather(parameters, trainer, record, folder, is_too_large):
         vectors = torch.from_numpy(parameters["entities"]).to(trainer.device)
         model = LinkModel(trainer.schema, trainer.scorer, vectors)
     else:
@@ -56,32 +74,76 @@ def finish(
         model = with_vectors(model, model.schema, vectors.to(trainer.device))
         parameters |= {} if start.config.encoder else {"entities": vectors.numpy()}
         ranked = {split: (task, task.ranks(model)) for split, task in link_tasks.items()}
-    run = Run(start, parameters, Pipeline(context_of(start, model.eval())), record)
-    _fit_and_judge(run, ranked)
-    if start.config.refit and start.own_splits:
+    run = Run(start, parameters, Pipeline(context_of(start, model.eval(), trainer.device)), record)
+    stages = replace(stages, group=SINGLE_PROCESS)
+    _fit_and_judge(run, ranked, stages, sources)
+
+    if config.refit and start.own_splits:
         served = refit.with_held_out_facts(start, parameters, record.best_epoch, encoder)
         parameters |= {} if served is None else {"served": served.cpu().numpy()}
-    if folder:
-        run.write(folder)
+    return _saved(run, stages)
+
+
+def _stages(start: Start, folder: RunFolder | None, group: Group, trained: int = 0) -> Stages:
+    settings = start.config.model_dump_json(exclude={"device", "checkpoint_seconds"})
+    basis = f"{trained} {group.size} {checksum({}, settings)}"
+    return Stages(folder, basis, start.config.checkpoint_seconds, group)
+
+
+def _saved(run: Run, stages: Stages) -> Run:
+    if stages.folder:
+        run.write(stages.folder)
+    stages.clear()
     return run
 
 
-def train_and_finish_paths(start: Start, notices: list[str], folder: RunFolder | None) -> Run:
-    """A run whose model is the path network. It has no checkpoints, and no vectors to refit."""
-    config, began = start.config, time.monotonic()
-    context = context_of(start, None)
-    weight = context.origin.train.weight if start.rule_weight is None else start.rule_weight
-    weighting, network = build_weighting(build_loss(config), config, weight), PathEvidence(context)
-    losses = network.learn(weighting, weight, learning_rate=config.learning_rate)
-    epochs = np.array_split(losses, min(config.epochs, len(losses)))
+def _train_paths(start: Start, stages: Stages, rival: float) -> Arrays:
+    """As a source, on every rank. It is given up if it lies far behind the `rival` MRR."""
+
+    def train() -> Result:
+        context = context_of(start, None, resolve_device(start.config.device))
+        network, probe = PathEvidence(context), Probe(context)
+        probe.best = rival
+        try:
+            network.fit(probe, stages.group, stages.steps_of)
+        except Useless:
+            return {}, {}
+        return network.state(), {}
+
+    return stages.once("path_network", train)[0]
+
+
+def train_and_finish_paths(
+    start: Start, notices: list[str], folder: RunFolder | None, group: Group
+) -> Run | None:
+    """A run whose model is the path network. It has no vectors to refit."""
+    config, stages = start.config, _stages(start, folder, group)
+    context = context_of(start, None, resolve_device(config.device))
+    network = PathEvidence(context)
+
+    def train() -> Result:
+        began = time.monotonic()
+        weighting = build_weighting(build_loss(config), config, context.origin.links.weight)
+        with use_kernels(config.fused and kernels_enabled()):
+            trainer = network.trainer(weighting, group, config.learning_rate)
+            for _ in stages.steps_of(trainer):
+                pass
+        return network.state(), {"losses": trainer.losses, "seconds": time.monotonic() - began}
+
+    state, training = stages.once("path_network", train)
+    if group.rank > 0:
+        return None
+    network.load_state(state)
+    epochs = np.array_split(training["losses"], min(config.epochs, len(training["losses"])))
     history = [{"epoch": i, "loss": float(x.mean())} for i, x in enumerate(epochs, 1)]
-    record = Record(history, len(history), time.monotonic() - began, notices)
-    run = Run(start, {}, Pipeline(context, network), record)
+    record = Record(history, len(history), training["seconds"], notices)
+    run, stages = (
+        Run(start, {}, Pipeline(context, network), record),
+        replace(stages, group=SINGLE_PROCESS),
+    )
     ranked = {split: (task, task.ranks(run.model)) for split, task in _link_tasks(start).items()}
-    _fit_and_judge(run, ranked)
-    if folder:
-        run.write(folder)
-    return run
+    _fit_and_judge(run, ranked, stages, {})
+    return _saved(run, stages)
 
 
 def _link_tasks(start: Start) -> dict[str, LinkPrediction]:
@@ -90,13 +152,15 @@ def _link_tasks(start: Start) -> dict[str, LinkPrediction]:
     return {split: link_task(start.held_out, x, options) for split, x in splits.items() if len(x)}
 
 
-def _gather(parameters: Arrays, trainer: Trainer, record: Record, folder: RunFolder) -> bool:
+def _gather(
+    parameters: Arrays, trainer: Trainer, record: Record, folder: RunFolder, is_too_large: bool
+) -> bool:
     """Each rank saves its rows. Returns whether this one now has them all, in `parameters`."""
     group = trainer.group
     folder.write("model", parameters, vars(record) | {"scorer": None}, group)
     if group.rank > 0:
         return False
-    if 4 * group.size * parameters["entities"].nbytes > memory_limit():
+    if is_too_large:
         log.warning(
             "The entity table is too large for one machine, so the run has no other sources, "
             "probabilities or weights."
@@ -109,24 +173,44 @@ def _gather(parameters: Arrays, trainer: Trainer, record: Record, folder: RunFol
     return True
 
 
-def _fit_and_judge(run: Run, ranked: Ranked) -> None:
-    config, pipeline, metrics = run.config, run.pipeline, run.record.metrics
-    pipeline.fit_answers(config, run.start.held_out.triples("valid"))
+def _fit_and_judge(run: Run, ranked: Ranked, stages: Stages, sources: dict[str, Arrays]) -> None:
+    config, record, valid = run.config, run.record, run.start.held_out.triples("valid")
+
+    def fit_stage(name: str, work: Callable[[Pipeline], None]) -> None:
+        def fitted() -> Result:
+            work(run.fitted)
+            done.append(name)
+            return run.fitted.state() | run.start.rule_state(), {"notices": run.fitted.notices}
+
+        done: list[str] = []
+        arrays, header = stages.once(name, fitted)
+        if not done:
+            run.start.load_rule_state(arrays)
+            run.fitted.context.rule_base.rules = run.start.rule_base.rules
+            run.fitted = Pipeline.from_state(arrays, run.fitted.context)
+            run.fitted.notices = header["notices"]
+
+    def judge() -> Result:
+        record.notices += run.fitted.notices
+        record.metrics |= {split: task.report(ranks) for split, (task, ranks) in ranked.items()}
+        if "valid" in ranked:
+            record.metrics["valid"] |= judge_on_validation(run.fitted, *ranked["valid"])
+            record.metrics["valid"] |= worth_of_weights(run.fitted, ranked["valid"][0])
+        if "test" in ranked:
+            _judge_on_test(run, *ranked["test"])
+        run.fitted.forget()
+        return {}, {"metrics": record.metrics, "notices": record.notices}
+
+    fit_stage("combiner", lambda pipeline: pipeline.fit_answers(config, valid, sources))
     if config.estimate_weights:
-        pipeline.fit_regressor()
-    run.record.notices += pipeline.notices
-    for split, (task, ranks) in ranked.items():
-        metrics[split] = task.report(ranks)
-    if "valid" in ranked:
-        metrics["valid"] |= judge_on_validation(pipeline, *ranked["valid"])
+        fit_stage("weights", lambda pipeline: pipeline.fit_regressor(valid))
+    vars(record).update(stages.once("figures", judge)[1])
     if "test" in ranked:
-        _judge_on_test(run, *ranked["test"])
-    pipeline.forget()
+        run.test_ranks = ranked["test"][1].filtered.astype(np.float32)
 
 
 def _judge_on_test(run: Run, task: LinkPrediction, alone: Ranks) -> None:
     pipeline, options, metrics = run.pipeline, run.config.evaluation, run.record.metrics["test"]
-    run.test_ranks = alone.filtered.astype(np.float32)
     if 2 * metrics["clean"]["triples"] < metrics["triples"]:
         run.record.notices.append(
             "Train holds most test triples, directly or reversed, so only the clean figures say "

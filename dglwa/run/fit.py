@@ -101,8 +101,9 @@ def fit_on_this_rank(
                 settings = merge(folder.read_config().model_dump(), settings)
             start, earlier = prepare(source, settings, group)
             if not start.config.has_embedding:
-                run = _fit_paths(start, folder)
-                return run, run.metrics
+                run = _fit_paths(start, folder, group)
+                group.barrier()
+                return run, run.metrics if run else {}
             trainer, state = begin(start, earlier, group, encoder), State()
             if folder and group.rank == 0:
                 folder.write_start(start)
@@ -114,11 +115,19 @@ def fit_on_this_rank(
         return finished, record.metrics
 
 
-def _fit_paths(start: Start, folder: RunFolder | None) -> Run:
-    if folder:
+def _fit_paths(start: Start, folder: RunFolder | None, group: Group) -> Run | None:
+    if folder and group.rank == 0:
         folder.write_start(start)
     log.info(notice := describe_weights(start))
-    return train_and_finish_paths(start, [notice], folder)
+    return train_and_finish_paths(start, [notice], _shared(folder, group), group)
+
+
+def _shared(folder: RunFolder | None, group: Group) -> RunFolder | None:
+    """Once the first rank has written its start, and the others know which run it holds."""
+    group.barrier()
+    if folder and group.rank > 0:
+        folder.read_start()
+    return folder
 
 
 def begin(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from dglwa.prediction.sources.base import Source
 from dglwa.prediction.sources.rules import RuleEvidence
 from dglwa.progress import counted, log
 from dglwa.run import transfer
+from dglwa.run.audit import Audit, AuditOptions
 from dglwa.run.tasks import TASKS
 from dglwa.storage.export import export
 from dglwa.storage.folder import RunFolder
@@ -141,11 +143,11 @@ class Run(RunState):
     def predict(
         self, head: Any = None, relation: Any = None, tail: Any = None, **options: Any
     ) -> list[dict[str, Any]]:
-        """The best new triples, each with `score`, `probability` and `weight`.
+        """The best new triples, each with `score`, `probability`, and `weight` with its interval.
 
         Give a head or a tail, for the best other ends; both, to score that triple; or neither,
         for the best triples of the whole relation. Both ends with no relation give the likeliest
-        relations between them. `options` are `top`, `candidates`,
+        relations between them. `options` are `top`, `by`, `candidates`,
         `include_known`, `unlinked`, `rules`, `weights`, and `missing` or `share`.
         """
         return records(self.predict_table(head, relation, tail, **options))
@@ -221,6 +223,21 @@ class Run(RunState):
         shares = served.combiner.shares(triple) if served.combiner and is_new else []
         row = records(next(self._answerer({}).score(triple)))[0]
         return row | {"known_in": known_in, "sources": shares} | with_names(schema, reasons)
+
+    def audit(self, top: int = 100, by: str = "support") -> list[dict[str, Any]]:
+        """The graph's own facts that the rest of it supports least, each with its `reason`.
+
+        With `by="weight"`, those whose weight is most surprising. The most doubtful comes first.
+        """
+        return records(self.audit_table(top, by))
+
+    def audit_table(self, top: int = 100, by: str = "support") -> pa.Table:
+        """`audit`, as an Arrow table."""
+        return self._audit.table(AuditOptions.parse({"top": top, "by": by}))
+
+    @cached_property
+    def _audit(self) -> Audit:
+        return Audit(self)
 
     def similar(self, entity: Any, top: int = 10) -> list[dict[str, Any]]:
         """The entities of its type that are most like this one, by their vectors' cosine."""

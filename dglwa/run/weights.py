@@ -29,7 +29,7 @@ def with_rule_weights(start: Start) -> Start:
     if config.weights == "given":
         return start
     with use_kernels(config.fused and kernels_enabled()):
-        weight = start.rule_base.weights()
+        weight = start.rule_base.weights
     if config.weights == "product":
         weight = weight * start.scaling(start.flat.train)
     return replace(start, rule_weight=weight)

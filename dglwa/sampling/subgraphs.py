@@ -70,6 +70,8 @@ class SubgraphSampler:
     harder : float
         Where only the `edge` is hidden: the share of facts whose restatements are hidden too, so
         that training does not spend itself on answers that those give away.
+    weight : array
+        One for each training edge, to walk and send messages by in place of its own.
 
     Examples
     --------
@@ -88,6 +90,7 @@ class SubgraphSampler:
         hide: str = "auto",
         scaling: Scaling | None = None,
         harder: float = 0.0,
+        weight: np.ndarray | None = None,
     ) -> None:
         if nodes < 1 or edges < 1 or common < 0:
             raise InputError(
@@ -104,12 +107,17 @@ class SubgraphSampler:
         self.is_dense = is_dense(flat)
         self.favour = float(favour or (_FAVOUR if self.is_dense else 1))
         self.scaling = scaling or Scaling.fit(flat.train, schema.num_relations)
-        self.train = replace(flat.train, weight=self.scaling(flat.train))
+        weight = self.scaling(flat.train) if weight is None else np.asarray(weight, np.float32)
+        if weight.shape != (len(flat.train),) or not (np.isfinite(weight) & (weight >= 0)).all():
+            raise InputError("weight must hold a number of 0 or more for each training edge.")
+        self.train = replace(flat.train, weight=weight)
         # More nodes than the graph has would only make the walk needlessly precise.
         nearest = min(nodes, schema.num_entities)
         ranges = schema.answer_range(np.arange(2 * schema.num_relations))
         answers = np.column_stack([*ranges, self.train.has_loops(schema)]).astype(np.int64)
-        self._limits = Limits(nearest, 1 / (_PRECISION[self.is_dense] * nearest), self.favour, answers)
+        self._limits = Limits(
+            nearest, 1 / (_PRECISION[self.is_dense] * nearest), self.favour, answers
+        )
         self._of_thread: dict[int, Scratch] = {}
 
     @cached_property

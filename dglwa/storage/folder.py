@@ -28,7 +28,7 @@ from dglwa.storage.start import Start
 from dglwa.training.group import SINGLE_PROCESS, Group
 from dglwa.transforms.scaling import Scaling
 
-FORMAT = 5
+FORMAT = 6
 
 
 @cache

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from dglwa.arrays import Arrays, encode_names
+from dglwa.arrays import Arrays, encode_names, inside, under
+from dglwa.prediction.options import ALL_SOURCES
 from dglwa.transforms.scaling import LINEAR, LOG
+
+_TWINS = ("weighted_resource_allocation", "weighted_l3", "weighted_ease")
 
 
 def current_settings(settings: dict[str, Any], found: int) -> dict[str, Any]:
@@ -17,6 +20,13 @@ def current_settings(settings: dict[str, Any], found: int) -> dict[str, Any]:
         settings["sources"] += ["resource_allocation", "l3"] * settings.get("rerank", False)
         if settings["evaluation"].get("share") == 0.01:
             settings["evaluation"]["share"] = None
+    if found < 6:  # the neighbourhood sources each had a twin that read the weights
+        names = [
+            name.removeprefix("weighted_") if name in _TWINS else name
+            for name in settings["sources"]
+        ]
+        is_all = set(names) == set(ALL_SOURCES)
+        settings["sources"] = ALL_SOURCES if is_all else list(dict.fromkeys(names))
     return settings
 
 
@@ -46,18 +56,32 @@ def _current_scaling(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def current_model(arrays: Arrays, header: dict[str, Any]) -> tuple[Arrays, dict[str, Any]]:
-    """Before format 5 a blend and a reranker stood for the combiner, so that must be fitted anew.
+    """The combiner, or before format 5 the blend and the reranker, must be fitted anew.
 
-    Up to format 3, trees numbered their features.
+    Up to format 3, trees numbered their features. In format 5, a path's message was multiplied by
+    the weight itself.
     """
     found = header.get("format", 3)
-    if found >= 5:
+    if found >= 6:
         return arrays, header
-    outdated = ("strength", "curve", "blend", "reranker", "calibrator", "model_calibrator")
+    for prefix in ("network", "combiner.source.paths"):
+        if (gain := arrays.get(f"{prefix}.layers.gain")) is not None:
+            gate = np.stack([np.zeros_like(gain), np.ones_like(gain)], 1)
+            arrays |= {f"{prefix}.layers.gate": gate, f"{prefix}.layers.usual": np.float32([0, 1])}
+    paths = under("kept_paths", inside("combiner.source.paths", arrays))
+    outdated = (
+        "strength",
+        "curve",
+        "blend",
+        "reranker",
+        "combiner",
+        "calibrator",
+        "model_calibrator",
+    )
     arrays = {key: x for key, x in arrays.items() if key.partition(".")[0] not in outdated}
     if found < 4 and "regressor.axes" in arrays:
         arrays["regressor.names"] = encode_names(_triple_features())
-    return arrays, {"scorer": None} | header | {"is_outdated": True}
+    return arrays | paths, {"scorer": None} | header | {"is_outdated": True}
 
 
 def _triple_features() -> list[str]:

@@ -55,20 +55,25 @@ class RunState:
     fitted: Pipeline
     record: Record
     test_ranks: np.ndarray | None = None  # the model's, of every tail and then every head
-    is_outdated: bool = False  # whether it is of a format whose combiner must be fitted anew
+    # For a format whose combiner must be fitted anew: the states of the sources that it keeps.
+    outdated: dict[str, Arrays] | None = None
     parent: "RunState | None" = None  # the run that this one is, on a larger graph or other tests
 
     @property
     def pipeline(self) -> Pipeline:
         """All that was fitted, on the graph that the run's figures come from."""
-        if self.is_outdated and (self.config.blend or self.config.rerank or self.config.calibrate):
+        if self.outdated is None:
+            return self.fitted
+        valid = self.start.held_out.triples("valid")
+        self.fitted.fit_intervals(valid)
+        if self.config.combined or self.config.calibrate:
             log.warning(
                 "This run is of an earlier format, so its combiner and probabilities are being "
                 "fitted anew. To keep them, use dglwa.load(RUN).save(NEW)."
             )
-            self.fitted.fit_answers(self.config, self.start.held_out.triples("valid"))
+            self.fitted.fit_answers(self.config, valid, self.outdated)
             self.fitted.forget()
-        self.is_outdated = False
+        self.outdated = None
         return self.fitted
 
     @cached_property
@@ -166,8 +171,11 @@ class RunState:
             arrays, header = migrations.current_model(arrays, header)
             start.load_rule_state(arrays)
             model = _read_model(start, arrays, where) if "entities" in arrays else None
-            pipeline = Pipeline.from_state(arrays, context_of(start, model))
-            require(model or pipeline.network or pipeline.combiner, "it has no model")
+            pipeline = Pipeline.from_state(arrays, context_of(start, model, where))
+            outdated = None
+            if header.get("is_outdated"):
+                outdated = {"paths": kept} if (kept := inside("kept_paths", arrays)) else {}
+            require(model or pipeline.network or pipeline.combiner or outdated, "it has no model")
             ranks, count = arrays.get("ranks"), 2 * len(start.held_out.triples("test"))
             require(ranks is None or ranks.shape == (count,), "it belongs to another run")
             record = Record(
@@ -176,7 +184,7 @@ class RunState:
             parameters = {
                 key: x for key, x in arrays.items() if key.partition(".")[0] in _PARAMETERS
             }
-        run = cls(start, parameters, pipeline, record, ranks, header.get("is_outdated", False))
+        run = cls(start, parameters, pipeline, record, ranks, outdated)
         run._check_scorer(header["scorer"])
         return run
 
@@ -216,13 +224,15 @@ def with_vectors(model: LinkModel, schema: Schema, vectors: torch.Tensor) -> Lin
     return other
 
 
-def context_of(start: Start, model: LinkModel | None) -> Context:
+def context_of(
+    start: Start, model: LinkModel | None, device: torch.device | str = "cpu"
+) -> Context:
     """The graph on which a run is judged."""
     config = start.config
     if model is not None:
         model.trained_on = start.flat.train
-    settings = config.seed, config.fused, config.paths, config.effort, config.text
-    context = Context(start.flat, start.scaling, model, start.rule_base, *settings)
+    settings = config.seed, config.fused, config.paths, config.effort, config.text, config.weights
+    context = Context(start.flat, start.scaling, model, start.rule_base, *settings, str(device))
     return context.moved(start.graph_with(), model) if start.flat.arriving else context
 
 

@@ -72,7 +72,10 @@ class FusedProducts(_Fused):
         options = trainer.options
         most = int(np.diff(trainer.schema.offsets).max())
         k = most if options.negatives == "all" else min(most, options.negatives)
-        formulas, paired = row_layouts(trainer.scorer) | self.formulas, options.bfloat16 and IS_NATIVE
+        formulas, paired = (
+            row_layouts(trainer.scorer) | self.formulas,
+            options.bfloat16 and IS_NATIVE,
+        )
         self.products = SharedProducts(formulas, paired, options.batch_size, k, trainer.dealer.own)
 
     def __call__(self, batch: Batch) -> float:

@@ -22,7 +22,7 @@ from dglwa.progress import progress
 from dglwa.sampling.subgraph_loader import SubgraphLoader
 from dglwa.training.group import SINGLE_PROCESS, Group
 
-_STEPS_UNCHECKED = 64  # since reading a loss waits for a GPU
+STEPS_BETWEEN_CHECKS = 64  # since reading a loss waits for a GPU
 
 
 def path_loss(
@@ -123,7 +123,7 @@ class PathTrainer:
         with one_torch_thread(), progress("Training the path network", self.steps, done) as show:
             for number, batch in enumerate(batches, done):
                 unread.append(self.step(number, *batch))
-                if (number + 1) % _STEPS_UNCHECKED and number + 1 < self.steps:
+                if (number + 1) % STEPS_BETWEEN_CHECKS and number + 1 < self.steps:
                     continue
                 self.losses += self.group.mean(torch.stack(unread)).tolist()
                 if not np.isfinite(self.losses[-len(unread) :]).all():

@@ -19,7 +19,7 @@ def weigh_triples(
 ) -> pa.Table:
     """A graph's training triples by label, with their rule weights or those times their own."""
     parsed, flat = RuleOptions.parse(options), read_facts(source, data)
-    weight = RuleBase(flat.schema, flat.train, parsed).weights()
+    weight = RuleBase(flat.schema, flat.train, parsed).weights
     if product:
         weight = weight * flat.train.weight
     return pa.table(flat.train.labelled(flat.schema) | {"weight": weight})
@@ -59,7 +59,7 @@ class RuleWeights(dgl.transforms.BaseTransform):
         given = edge_feature(weighted, name, missing=1)
         given = np.ones(graph.num_edges(), np.float32) if given is None else given
         derived = (given > 0).astype(np.float32)  # a non-link stays one
-        derived[edges] = RuleBase(listed.schema, facts, self.options).weights()[place]
+        derived[edges] = RuleBase(listed.schema, facts, self.options).weights[place]
         set_edge_feature(weighted, "given_weight", given)
         set_edge_feature(weighted, "rule_weight", derived)
         set_edge_feature(weighted, "weight", derived * given if self.product else derived.copy())

@@ -18,7 +18,7 @@ EPSILON = 1e-5  # of the layer norm
 class Parameters(NamedTuple):
     """The network's, or their gradients. A matrix is (width in, width out).
 
-    `linear` and `offset` go on after the layers, with the two heads: of the nodes, and of elsewhere.
+    After the layers, `linear` and `offset` have the two heads: of the nodes, and of elsewhere.
     """
 
     query: np.ndarray  # (directed relations, width)

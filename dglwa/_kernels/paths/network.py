@@ -125,7 +125,7 @@ def subgraph_gradients(
 ) -> float:
     """Adds the gradients of the batch's mean loss to `grads`, and returns that loss.
 
-    `scores` has room for one positive and for a row of negatives; zeros as long; and the loss's own.
+    `scores` has room for a positive and its negatives; as many zeros; and the loss's scratch.
     """
     (pos, neg, zeros, spare), count, loss = scores, len(cut.query), 0.0
     for q in range(count):

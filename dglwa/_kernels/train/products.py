@@ -212,7 +212,9 @@ def _negative_gradients(
 class SharedProducts:
     """Buffers for up to `batch_size` examples, `k` shared negatives and `m` own."""
 
-    def __init__(self, formulas: dict[str, Any], paired: bool, batch_size: int, k: int, m: int) -> None:
+    def __init__(
+        self, formulas: dict[str, Any], paired: bool, batch_size: int, k: int, m: int
+    ) -> None:
         self.plan = Plan(**formulas, paired=paired, product=PairedDot if paired else Dot)
         plan, width = self.plan, self.plan.entity.width
         rows = round_up(batch_size, BLOCK)
@@ -256,7 +258,9 @@ class SharedProducts:
         buffers.sieve[:] = 0
         buffers.sieve[negatives % _SIEVE] = 1
         _gather_keys(plan, entities, rows, buffers, self.factors, self._keys_by_term)
-        keys = (self._keys_by_term, np.arange(k, dtype=np.int32)) if plan.paired else (entities, rows)
+        keys = (
+            (self._keys_by_term, np.arange(k, dtype=np.int32)) if plan.paired else (entities, rows)
+        )
         fill_panels(*keys, buffers.panels, 0, 1)
         inputs: Any = (plan, entities, relations, examples, own, negatives, *objective, buffers)
         spread(_example_gradients, *inputs, self.factors, self.scratch)

@@ -18,7 +18,7 @@ class PathLayers(nn.Module):
 
     A relation has a vector of its own, and `bases` more that the query mixes in, since a full map
     from the query to every relation's vector would cost more than the messages do. The gate is a
-    line in the edge's weight. It starts flat, so weights count only as far as they are seen to help.
+    line in the edge's weight. It starts flat, so weights count only as far as they help.
     """
 
     def __init__(self, layers: int, num_directed: int, width: int, bases: int) -> None:
@@ -40,7 +40,9 @@ class PathLayers(nn.Module):
 
     def standardise(self, weight: np.ndarray) -> None:
         """So that the gates learn as quickly from weights that differ little."""
-        self.usual.copy_(torch.tensor([weight.mean(dtype=float), max(weight.std(dtype=float), 1e-3)]))
+        self.usual.copy_(
+            torch.tensor([weight.mean(dtype=float), max(weight.std(dtype=float), 1e-3)])
+        )
 
     def gates(self) -> Tensor:
         """(layers, 2, width): the gate at a weight of 0, and its slope."""
@@ -55,7 +57,9 @@ class PathLayers(nn.Module):
         owner = torch.repeat_interleave(g.batch_num_edges().long())
         columns = owner * self.relation.shape[1] + g.edata[dgl.ETYPE], *g.edges()
         rows, *ends = (x.to(state.device, torch.long, non_blocking=True) for x in columns)
-        weight, norm = (g.edata[x].to(state, non_blocking=True)[:, None] for x in ("weight", "norm"))
+        weight, norm = (
+            g.edata[x].to(state, non_blocking=True)[:, None] for x in ("weight", "norm")
+        )
         for i, (table, (level, slope)) in enumerate(zip(tables, self.gates(), strict=True)):
             relation = table.index_select(0, rows) * torch.addcmul(level, weight, slope) * norm
             summed = _with_messages(g, ends, state, relation)

@@ -13,7 +13,7 @@ from dglwa.graph.triples import Triples
 from dglwa.nn.list_predictor import bonus_of, shortlist_sizes
 from dglwa.nn.predictor import Bonus, Predictor
 from dglwa.nn.scans import Scan, ZeroScan
-from dglwa.prediction.census import query_keys
+from dglwa.prediction.census import Queries, query_keys
 from dglwa.prediction.combiner.demand import EXTRA_INPUTS, Demand, Outlook
 from dglwa.prediction.combiner.evidence import Evidence
 from dglwa.prediction.combiner.folded_network import FoldedNetwork
@@ -54,7 +54,7 @@ class Combiner(Predictor):
     demand: Demand
     shift: float = 0.0
     # While a run is judged, the same queries are asked several times. Later entries count first.
-    remembered: dict[str, tuple[np.ndarray, Lists]] = field(default_factory=dict)
+    _remembered: dict[str, tuple[np.ndarray, Lists]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.schema, self.trained_on = self.context.flat.schema, self.context.flat.train
@@ -88,10 +88,23 @@ class Combiner(Predictor):
         pool, outlook = outlook_of(evidence, self.names, self.ranker)
         return self.scored(evidence, pool.lists, outlook)
 
-    def _candidates(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
+    def remember(self, name: str, queries: Queries, answers: Lists | None = None) -> None:
+        """Without `answers`, it finds them, unless it has some under that name already."""
+        if answers is None:
+            if name in self._remembered:
+                return
+            parts = Evidence.in_parts(self.sources, queries.anchor, queries.directed)
+            answers = Lists.join([*map(self.answers, parts)])
+        self._remembered.pop(name, None)
+        self._remembered[name] = queries.keys(), answers
+
+    def forget(self) -> None:
+        self._remembered.clear()
+
+    def candidates(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         directed, left = self.context.rates.canonical[directed], np.arange(len(anchor))
         found, rows = [], []
-        for keys, lists in reversed(self.remembered.values()):
+        for keys, lists in reversed(self._remembered.values()):
             at = locate(keys, query_keys(anchor[left], directed[left]))
             found.append(lists.take(at[at >= 0]).compact())
             rows.append(left[at >= 0])
@@ -109,7 +122,7 @@ class Combiner(Predictor):
 
     def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         anchor, directed, place = self.schema.distinct(anchor, directed)
-        new, known = self._candidates(anchor, directed), self.context.known.known(anchor, directed)
+        new, known = self.candidates(anchor, directed), self.context.known.known(anchor, directed)
         (new_for, new_at), (known_for, known_at) = new.expand(), known.expand()
         query, ids = np.append(new_for, known_for), np.append(new.ids[new_at], known.ids[known_at])
         plain = self._by_model(anchor[query], directed[query], ids)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa._kernels.threads import one_torch_thread
 from dglwa.prediction.census import Queries
 from dglwa.prediction.combiner.folded_network import FoldedNetwork
 from dglwa.prediction.sources.base import Pool
@@ -69,7 +70,8 @@ class Demand:
             return (weight[rows] * (logs.clamp(max=10).exp() - true[rows] * logs)).mean(1)
 
         decay = np.clip(1500 / max(1, int(np.count_nonzero(counts))), 0.1, 20)
-        network.fit(queries.anchor, loss, _STEPS, min(_BATCH, len(counts)), _RATE, decay)
+        with one_torch_thread():
+            network.fit(queries.anchor, loss, _STEPS, min(_BATCH, len(counts)), _RATE, decay)
         return cls(network, usual)
 
     def log_counts(

@@ -39,6 +39,27 @@ class Evidence:
             rows = slice(first, first + _QUERIES_AT_ONCE)
             yield cls.of(sources, anchor[rows], directed[rows])
 
+    @classmethod
+    def regrouped(cls, parts: list["Evidence"], order: np.ndarray) -> list["Evidence"]:
+        """The queries of all the parts in that order, as `in_parts` would have given them."""
+        anchor, directed = (
+            np.concatenate([getattr(x, n) for x in parts]) for n in ("anchor", "directed")
+        )
+        sources, groups = (
+            parts[0].sources,
+            np.split(order, range(_QUERIES_AT_ONCE, len(order), _QUERIES_AT_ONCE)),
+        )
+        lists = {name: Lists.join([part.lists[name] for part in parts]) for name in sources}
+        return [
+            cls(
+                sources,
+                anchor[rows],
+                directed[rows],
+                {n: x.take(rows).compact() for n, x in lists.items()},
+            )
+            for rows in groups
+        ]
+
     def of_sources(self, sources: dict[str, Source]) -> "Evidence":
         """With only these sources, in this order."""
         return replace(self, sources=sources, lists={name: self.lists[name] for name in sources})

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from dglwa._kernels.search import Lists
+from dglwa._kernels.search import Lists, locate
 from dglwa._kernels.threads import one_torch_thread
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import newcomers
 from dglwa.graph.triples import Triples
-from dglwa.prediction.census import Queries, apart_from, in_classes, queries_of
+from dglwa.prediction.census import Census, Queries, apart_from, in_classes, queries_of
 from dglwa.prediction.combiner.combiner import LOWEST, Combiner, outlook_of
-from dglwa.prediction.combiner.demand import Demand
+from dglwa.prediction.combiner.demand import Demand, Outlook
 from dglwa.prediction.combiner.evidence import Evidence
 from dglwa.prediction.combiner.ranker import Lessons, Ranker
 from dglwa.prediction.context import Context
@@ -19,55 +19,93 @@ from dglwa.progress import log, progress
 _FEWEST_ANSWERS = 40  # in the pools, to learn a correction from
 _ENOUGH_ANSWERS = 700
 _MARGIN = 8.0  # between the embedding's best score and the lowest candidate's
+_BEST, _STEEPNESS = 500, 3  # a score counts as among the best, or this steeply less below them
+
+View = tuple[Evidence, Pool, Outlook]
 
 
 def fit_combiner(
-    context: Context, sources: dict[str, Source], valid: Triples, sample: Queries, most: int
-) -> Combiner | None:
-    """On up to `most` validation queries. `sample` stands for all the others.
+    context: Context, sources: dict[str, Source], valid: Triples, most: int, sampled: int
+) -> tuple[Combiner, Queries] | None:
+    """On up to `most` validation queries; with a sample of about `sampled` that stands for all.
 
     It comes with the answers to both remembered. None if the sources have no candidates at all.
     """
     true, every = Adjacency(context.flat.schema, valid), queries_of(context, valid)
-    asked = in_classes(every, most)[0]
+    asked, census = in_classes(every, most)[0], Census(context)
     log.info("Fitting the combiner on %s validation queries.", f"{len(asked.anchor):,}")
-    with progress("Asking the sources", len(asked.anchor) + len(sample.anchor)) as show:
-        parts: list[Evidence] = []
-        for queries in (asked, sample):
-            first_of_sample = len(parts)
-            for part in Evidence.in_parts(sources, queries.anchor, queries.directed):
-                parts.append(part)
-                show(sum(len(part.anchor) for part in parts))
-    held_out = parts[:first_of_sample]
-
-    if (fitted := _fit_ranker(context, _best_first(held_out, true), true)) is None:
+    if (
+        fitted := _fit_ranker(context, _best_first(_ask(sources, asked), true), true, valid)
+    ) is None:
         return None
-    sources, names, ranker = fitted
-    parts = [part.of_sources(sources) for part in parts]
-    pools, outlooks, counts = [], [], []
-    for part in parts:
-        pool, outlook = outlook_of(part, names, ranker)
-        pools.append(pool.lists)
-        outlooks.append(outlook)
-        counts.append(
-            np.bincount(pool.query[_is_true(part, pool, true)], minlength=len(part.anchor))
+    held_out, names, ranker = fitted
+    sources, shift = held_out[0].sources, LOWEST - _MARGIN - _highest_score(context, held_out)
+
+    def viewed(parts: list[Evidence]) -> list[View]:
+        return [(part, *outlook_of(part, names, ranker)) for part in parts]
+
+    def fitted_with(sample: Queries, views: list[View]) -> Combiner:
+        both = Queries(*map(np.append, asked, sample))
+        is_counted = np.append(
+            np.ones(len(asked.anchor), bool), locate(every.keys(), sample.keys()) < 0
         )
+        demand = _fit_demand(context, both, of_held_out + views, is_counted, true)
+        combiner = Combiner(context, sources, names, ranker, demand, shift)
+        for name, queries, own in (("sample", sample, views), ("held out", asked, of_held_out)):
+            lists = [combiner.scored(part, pool.lists, outlook) for part, pool, outlook in own]
+            combiner.remember(name, queries, Lists.join(lists))
+        return combiner
 
-    queries = Queries(*map(np.append, asked, sample))
-    is_counted = np.append(
-        np.ones(len(asked.anchor), bool), np.isin(sample.keys(), apart_from(sample, every).keys())
-    )
-    summary = np.concatenate([outlook.summary for outlook in outlooks])
+    # The first sample shows which queries have the surest answers, and the second seeks those.
+    of_held_out, first = viewed(held_out), census.first(sampled // 2)
+    parts = _ask(sources, first)
+    combiner = fitted_with(first, viewed(parts))
+    if (first.weight == 1).all():
+        return combiner, first
+    promise = _promise(combiner, census, asked.joined(apart_from(first, every)))
+    sample = census.further(promise, sampled // 2)
+    more = apart_from(sample, first)
+    order = np.argsort(np.append(first.keys(), more.keys()))
+    return fitted_with(
+        sample, viewed(Evidence.regrouped(parts + _ask(sources, more), order))
+    ), sample
+
+
+def _ask(sources: dict[str, Source], queries: Queries) -> list[Evidence]:
+    parts: list[Evidence] = []
+    with progress("Asking the sources", len(queries.anchor)) as show:
+        for part in Evidence.in_parts(sources, queries.anchor, queries.directed):
+            parts.append(part)
+            show(sum(len(part.anchor) for part in parts))
+    return parts
+
+
+def _fit_demand(
+    context: Context, queries: Queries, views: list[View], is_counted: np.ndarray, true: Adjacency
+) -> Demand:
+    counts = [
+        np.bincount(pool.query[_is_true(part, pool, true)], minlength=len(part.anchor))
+        for part, pool, _ in views
+    ]
+    summary = np.concatenate([outlook.summary for _, _, outlook in views])
     examples = queries.take(is_counted), summary[is_counted], np.concatenate(counts)[is_counted]
-    with one_torch_thread():
-        demand = Demand.fit(*examples, len(context.has_loops), context.seed)
-    shift = LOWEST - _MARGIN - _highest_score(context, held_out)
-    combiner = Combiner(context, sources, names, ranker, demand, shift)
+    return Demand.fit(*examples, len(context.has_loops), context.seed)
 
-    lists = [combiner.scored(*each) for each in zip(parts, pools, outlooks, strict=True)]
-    combiner.remembered["sample"] = sample.keys(), Lists.join(lists[first_of_sample:])
-    combiner.remembered["held out"] = asked.keys(), Lists.join(lists[:first_of_sample])
-    return combiner
+
+def _promise(combiner: Combiner, census: Census, seen: Queries) -> np.ndarray:
+    """For each likely query, the root of how many of the graph's best answers it may have."""
+    context, lists = combiner.context, combiner.candidates(seen.anchor, seen.directed).compact()
+    query = np.arange(len(seen.anchor)).repeat(lists.sizes)
+    is_judged = ~context.unjudged(seen.anchor, seen.directed).holds(query, lists.ids)
+    query, scores = query[is_judged], lists.values[is_judged]
+    bar = np.sort(scores)[-_BEST:].min(initial=0)
+    counts = np.bincount(query, np.exp(_STEEPNESS * (scores - bar).clip(max=0)), len(seen.anchor))
+    model = Demand.fit(seen, census.signs(seen), counts, len(context.has_loops), context.seed)
+    likely = census.likely
+    return np.exp(
+        model.log_counts(likely.anchor, likely.directed, census.signs(likely)).clip(-20, 3) / 2,
+        dtype=float,
+    )
 
 
 def _is_true(part: Evidence, pool: Pool, true: Adjacency) -> np.ndarray:
@@ -99,19 +137,25 @@ def _best_first(parts: list[Evidence], true: Adjacency) -> list[Evidence]:
 
 
 def _fit_ranker(
-    context: Context, parts: list[Evidence], true: Adjacency
-) -> tuple[dict[str, Source], list[str], Ranker] | None:
+    context: Context, parts: list[Evidence], true: Adjacency, valid: Triples
+) -> tuple[list[Evidence], list[str], Ranker] | None:
     """It keeps the best source's order, unless its own does as well where it was not fitted."""
     # After a split by entity, it must not learn that each validation fact has one new end.
     origin = context.origin.flat
     is_held_out = newcomers(origin) & bool(origin.arriving)
-    lessons, typical = [], []
+    keys = context.flat.schema.key(*valid.queries(context.flat.schema))
+    weight = np.tile(context.scaling(valid), 2)[np.unique(keys, return_index=True)[1]]
+    worth, lessons, typical = np.exp(weight.clip(max=1)), [], []  # as WaMRR has it
     with one_torch_thread():
         for part in parts:
             names, matrix = part.features(pool := part.pool())
             is_true, is_fair = _is_true(part, pool, true), ~is_held_out[pool.answer]
             is_false = part.is_judged(pool) & ~is_true
-            lessons.append(Lessons.of(pool, matrix, is_true & is_fair, is_false & is_fair))
+            worths, rows = np.zeros(len(is_true), np.float32), np.flatnonzero(is_true & is_fair)
+            worths[rows] = worth[
+                true.find(pool.anchor[rows], pool.directed[rows], pool.answer[rows])
+            ]
+            lessons.append(Lessons.of(pool, matrix, worths, is_false & is_fair))
             typical.append(matrix[:: 1 + len(matrix) // 1000].copy())
     joined, sample = (
         Lessons(*map(np.concatenate, zip(*lessons, strict=True))),
@@ -129,12 +173,12 @@ def _fit_ranker(
         plain.fit_slope(joined)
         ranker.slope = plain.slope
         ranker.fit(joined)
-        lead = ranker.gains(joined) - plain.gains(joined)
+        lead = (ranker.gains(joined) - plain.gains(joined)) * joined.worth
         # On few answers it must prove a gain. On many, it is trusted unless it proves a loss.
         errors = np.clip(1 - len(lead) / _ENOUGH_ANSWERS, -1, 1)
         if lead.mean() < errors * lead.std() / np.sqrt(len(lead)):
             ranker = plain
-    return parts[0].sources, names, ranker
+    return parts, names, ranker
 
 
 def _highest_score(context: Context, parts: list[Evidence]) -> float:

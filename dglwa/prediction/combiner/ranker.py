@@ -26,13 +26,14 @@ class Lessons(NamedTuple):
     log_counts: np.ndarray  # of the false candidates that each rival stands for
     answer_counts: np.ndarray
     answers: np.ndarray  # (answers, features), a query at a time
+    worth: np.ndarray  # of each answer
 
     @classmethod
     def of(
-        cls, pool: Pool, matrix: np.ndarray, is_true: np.ndarray, is_false: np.ndarray
+        cls, pool: Pool, matrix: np.ndarray, worth: np.ndarray, is_false: np.ndarray
     ) -> "Lessons":
-        """Rivals are drawn from strata that widen towards the back of the pool."""
-        queries = len(pool.lists.start)
+        """A true answer has a `worth`. Rivals come from strata that widen towards the back."""
+        queries, is_true = len(pool.lists.start), worth > 0
         true, false = (np.bincount(pool.query[x], minlength=queries) for x in (is_true, is_false))
         is_used, rng = (true > 0) & (false > 0), np.random.default_rng(0)
         first, count = (false.cumsum() - false)[is_used, None], false[is_used, None]
@@ -43,14 +44,15 @@ class Lessons(NamedTuple):
         rows = np.flatnonzero(is_false)[first + np.minimum(place.astype(int), count - 1)]
         log_counts = np.log((place + _NEAR) * span / _RIVALS).astype(np.float32)
         fronts = pool.lists.start[is_used]
-        answers = matrix[is_true & is_used[pool.query]]
+        answers = np.flatnonzero(is_true & is_used[pool.query])
         return cls(
             pool.anchor[fronts],
             pool.directed[fronts],
             matrix[rows],
             log_counts,
             true[is_used],
-            answers,
+            matrix[answers],
+            worth[answers],
         )
 
     @property
@@ -92,10 +94,12 @@ class Ranker:
         rivals, answers = self.network.standardised(rivals), self.network.standardised(answers)
         query_of, directed = torch.from_numpy(query), torch.from_numpy(lessons.directed).long()
 
+        worth = torch.from_numpy(lessons.worth / lessons.worth.mean())
+
         def loss(rows: Tensor, run: Any) -> Tensor:
             inputs = torch.cat([answers[rows][:, :, None], rivals[query_of[rows]]], 2)
             logs = (starts[rows] + run(inputs, directed[query_of[rows]])).log_softmax(2)[:, :, 0]
-            return -(_PATIENCE * logs).exp().mean(1) / _PATIENCE
+            return -(worth[rows] * (_PATIENCE * logs).exp()).mean(1) / _PATIENCE
 
         steps, decay = np.clip(count // 30, 80, 500), np.clip(6000 / count, 0.2, 10)
         self.network.fit(lessons.anchor[query], loss, int(steps), min(_BATCH, count), _RATE, decay)

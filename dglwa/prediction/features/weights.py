@@ -10,6 +10,7 @@ from dglwa._kernels.search import Lists, locate
 from dglwa._kernels.threads import spread
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.prediction.features.triangles import Triangles
 from dglwa.prediction.forest import Features
 
 FOLDS = 32
@@ -68,6 +69,7 @@ class WeightStatistics:
             own = overall if name == "relation" else near
             own = np.arange(len(rows)) if own is None else own
             self.groups[name] = _Groups(key(rows[own], schema), own, rows.weight)
+        self.triangles = Triangles(rows if near is None else rows[near], rows.degrees(schema))
         self.answers = {
             name: (ends[self.groups[name].rows], rows.weight[self.groups[name].rows])
             for name, ends in (("tail query", rows.tail), ("head query", rows.head))
@@ -75,7 +77,7 @@ class WeightStatistics:
 
     def features(self, asked: Triples, folds: Folds | None = None) -> Features:
         """Of the rows that share each key with a triple or its reverse, outside its fold."""
-        features: Features = {}
+        features = self.triangles(asked)
         for name, groups in self.groups.items():
             ways = {name: asked} | (
                 {} if name == "relation" else {f"reversed {name}": asked.reversed()}

@@ -1,6 +1,7 @@
 """EASE (Steck 2019): each answer's column of a relation, as a ridge regression on the others."""
 
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +10,11 @@ from dglwa._kernels.search import Lists, group_rows, locate
 from dglwa._kernels.tiles import aligned_zeros
 from dglwa.arrays import Arrays, check_floats, require
 from dglwa.prediction.context import Context
-from dglwa.prediction.probe import Probe
-from dglwa.prediction.sources.base import Source, Useless
-from dglwa.prediction.sources.link_weights import link_weights
+from dglwa.prediction.probe import TUNING_TRIPLES, Probe
+from dglwa.prediction.sources.weighted import WeightedSource
 
 _PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0)
 _FIRST_PENALTY = 30.0
-_TUNING_TRIPLES = 1500
 _MOST_TUNED = 20  # relations; among more, no one penalty does much better than another
 MOST_SOLVED = 200_000  # links of a relation; above this its matrix is taken to have a low rank
 MOST_ANSWERS = 200_000  # distinct ones of a relation; above this it gets no evidence
@@ -79,37 +78,25 @@ class _LowRank:
         return np.asarray(found / (1 - self._squares @ kept).clip(min=1e-3))
 
 
-class EASE(Source):
+class EASE(WeightedSource):
     """One model for each directed relation, made when it is first asked. They share a penalty."""
-
-    is_weighted: ClassVar[bool] = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.penalty, self._weights = _FIRST_PENALTY, np.zeros(0)
         self._models: dict[int, tuple[np.ndarray, np.ndarray, Any]] = {}
 
-    @property
-    def applies(self) -> bool:
-        return not self.is_weighted or self.context.has_weights
+    def sharpen(self, sharpness: float) -> None:
+        if sharpness != self.sharpness:
+            self._weights, self._models = np.zeros(0), {}
+        super().sharpen(sharpness)
 
     def fit(self, probe: Probe) -> None:
-        """Climbs the penalties while validation improves."""
-        if probe.is_useless(probe.gains(self.shortlists)):
-            raise Useless
-        if self.schema.num_relations > _MOST_TUNED:
-            return
-        probe = Probe(self.context, _TUNING_TRIPLES)
-        best, at = probe.gains(self.shortlists).sum(), _PENALTIES.index(self.penalty)
-        for ladder in (_PENALTIES[:at][::-1], _PENALTIES[at + 1 :]):
-            for penalty in ladder:
-                before, self.penalty = self.penalty, penalty
-                if (found := probe.gains(self.shortlists).sum()) <= best:
-                    self.penalty = before
-                    break
-                best = found
-            if self.penalty != _FIRST_PENALTY:
-                break
+        super().fit(probe)
+        if self.schema.num_relations <= _MOST_TUNED:
+            at, take = _PENALTIES.index(self.penalty), partial(setattr, self, "penalty")
+            ladders = _PENALTIES[:at][::-1], _PENALTIES[at + 1 :]
+            probe.larger(TUNING_TRIPLES).climb(self.shortlists, take, self.penalty, *ladders)
 
     def _model(self, directed: int) -> tuple[np.ndarray, np.ndarray, Any]:
         """The relation's anchors and answers, which number its matrix; and its model, if any."""
@@ -117,7 +104,7 @@ class EASE(Source):
 
         if directed not in self._models:
             if not len(self._weights):
-                self._weights = link_weights(self.context, self.is_weighted)
+                self._weights = self.link_weights()
             index = self.context.rule_base.index
             runs, starts = index.runs_of_relation[directed], index.runs.start.astype(np.int64)
             links = Lists(index.runs.answers, starts[runs], starts[runs + 1])
@@ -145,13 +132,10 @@ class EASE(Source):
         return Lists.join(parts).take(np.argsort(np.concatenate(groups)))
 
     def state(self) -> Arrays:
-        return {"penalty": np.array([self.penalty])}
+        return super().state() | {"penalty": np.array([self.penalty])}
 
     def load_state(self, arrays: Arrays) -> None:
+        super().load_state(arrays)
         check_floats("EASE's penalty", arrays["penalty"], 1)
         self.penalty = float(arrays["penalty"][0])
         require(0 < self.penalty < np.inf, "EASE's penalty is out of range")
-
-
-class WeightedEASE(EASE, name="weighted_ease"):
-    is_weighted = True

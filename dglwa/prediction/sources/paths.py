@@ -1,6 +1,6 @@
 """The path network as a source: the answers that weighted paths lead to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -18,16 +18,28 @@ from dglwa.prediction.sources.base import Source, Useless
 from dglwa.progress import log
 from dglwa.sampling.subgraph_loader import SubgraphLoader
 from dglwa.sampling.subgraphs import SubgraphSampler
-from dglwa.training.paths import train_paths
+from dglwa.training.group import SINGLE_PROCESS, Group
+from dglwa.training.paths import STEPS_BETWEEN_CHECKS, PathTrainer
 
 _HARDER = 0.5  # since the rules and the embedding find restatements anyway
 _SHORTEST_TRIAL = 7000  # queries, since long paths are learned only after a plateau
 _TRIAL = 0.25  # of training, after which validation says whether to go on
 
+# Takes a trainer's steps as `PathTrainer.run` does, and may restore and save it on the way.
+Runner = Callable[[PathTrainer], Iterator[int]]
+
 
 def _sampler(context: Context) -> SubgraphSampler:
     sizes = context.paths.nodes, context.paths.common, context.paths.edges
-    return SubgraphSampler(context.flat, *sizes, hide=context.hiding, scaling=context.scaling)
+    sampler = SubgraphSampler(
+        context.flat,
+        *sizes,
+        hide=context.hiding,
+        scaling=context.scaling,
+        weight=context.links.weight,
+    )
+    sampler.rates, sampler.known = context.rates, context.known  # so that each is derived once
+    return sampler
 
 
 class PathEvidence(Source, name="paths"):
@@ -44,6 +56,7 @@ class PathEvidence(Source, name="paths"):
         if self._stored:
             tensors = {name: torch.from_numpy(x) for name, x in self._stored.items()}
             predictor.network.load_state_dict(tensors)
+        predictor.network.to(context.device)
         predictor.fused, predictor.trained_on = context.fused, context.flat.train
         return predictor
 
@@ -51,38 +64,27 @@ class PathEvidence(Source, name="paths"):
         options = self.context.paths
         return PathNetwork(self.schema.num_relations, options.width, options.layers)
 
-    def fit(self, probe: Probe) -> None:
+    def fit(
+        self, probe: Probe, group: Group = SINGLE_PROCESS, run: Runner = PathTrainer.run
+    ) -> None:
         queries = self.context.paths.queries
         trial = max(_TRIAL * queries, _SHORTEST_TRIAL) / queries
+        with use_kernels(self.context.fused and kernels_enabled()):
+            trainer = self.trainer(SampleWeight(SoftmaxLoss(), base=1.5), group, harder=_HARDER)
+            for done in run(trainer):
+                is_due = 0 <= done - trial * trainer.steps < STEPS_BETWEEN_CHECKS and trial < 1
+                if is_due and group.any(probe.is_useless(probe.gains(self.shortlists)))[0]:
+                    raise Useless
 
-        def check(done: int, steps: int) -> None:
-            if 0 <= done - int(trial * steps) < 64 and probe.is_useless(probe.gains(self.shortlists)):
-                raise Useless
-
-        self.learn(SampleWeight(SoftmaxLoss(), base=1.5), harder=_HARDER, on_step=check)
-
-    def learn(
-        self,
-        weighting: Weighting,
-        weight: np.ndarray | None = None,
-        harder: float = 0.0,
-        on_step: Callable[[int, int], None] = lambda done, steps: None,
-        **options: Any,
-    ) -> list[float]:
-        """`weight` replaces the triples' own in the loss. Returns each batch's loss."""
-        context, network = self.context, self.predictor.network
+    def trainer(
+        self, weighting: Weighting, group: Group, learning_rate: float = 5e-3, harder: float = 0.0
+    ) -> PathTrainer:
+        context = self.context
         log.info("Training the path network on %s queries.", f"{context.paths.queries:,}")
         sampler = _sampler(context.origin) if context.fitted_on else self.predictor.sampler
         sampler.harder = harder
-        loader = SubgraphLoader(sampler, context.paths.queries, seed=context.seed, weight=weight)
-        with use_kernels(context.fused and kernels_enabled()):
-            return train_paths(
-                network,
-                loader,
-                weighting,
-                **options,
-                on_step=lambda done: on_step(done, len(loader)),
-            )
+        loader = SubgraphLoader(sampler, context.paths.queries, seed=context.seed)
+        return PathTrainer(self.predictor.network, loader, weighting, learning_rate, group)
 
     def shortlists(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         return self.predictor.shortlists(anchor, directed)
@@ -94,7 +96,7 @@ class PathEvidence(Source, name="paths"):
     def state(self) -> Arrays:
         if self._stored:
             return self._stored
-        return {name: x.numpy() for name, x in self.predictor.network.state_dict().items()}
+        return {name: x.cpu().numpy() for name, x in self.predictor.network.state_dict().items()}
 
     def load_state(self, arrays: Arrays) -> None:
         with torch.device("meta"):  # no storage, so that damaged sizes cannot exhaust the memory
@@ -104,3 +106,4 @@ class PathEvidence(Source, name="paths"):
             check_floats(f"the path network's {name}", values, *expected[name].shape)
             require(np.isfinite(values).all(), f"the path network's {name} is not finite")
         self._stored = arrays
+        vars(self).pop("predictor", None)

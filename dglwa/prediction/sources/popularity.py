@@ -29,15 +29,15 @@ class Popularity(Source):
         return lists._replace(stop=np.minimum(lists.stop, enough))
 
     @cached_property
-    def _run_sizes(self) -> Lists:
-        """For each entity: its directed relations, with its count of answers under each."""
-        runs = self.context.rule_base.index.runs
-        counts = np.diff(runs.start).astype(np.float32)
-        return Lists.packed(runs.relation, np.diff(runs.of_entity), counts)
+    def _run_weights(self) -> Lists:
+        """For each entity: its roles, with the mean rank of its links' weights in each, less 1."""
+        roles, starts = self.context.roles.counts, self.context.rule_base.index.runs.start
+        means = np.add.reduceat(self.context.link_ranks, starts[:-1]) / roles.values
+        return roles._replace(values=means - 1)
 
     def features(self, pool: Pool, own: Lists) -> Features:
         index, back = self.context.rule_base.index, self.schema.inverse(pool.directed)
-        degree, count = np.diff(self.known.starts), self._run_sizes.value_of
+        degree, count = np.diff(self.known.starts), self.context.roles.counts.value_of
         triples, answers = np.tile(index.sizes, 2), self._commonest.sizes.clip(min=1)
         counts = {
             "known answers": count(pool.anchor, pool.directed),
@@ -52,4 +52,11 @@ class Popularity(Source):
             "is the anchor": pool.anchor == pool.answer,
         }
         features = {name: np.log1p(x, dtype=np.float32) for name, x in counts.items()}
+        firsts = pool.lists.start[pool.lists.sizes > 0]
+        affinity = self.context.roles.affinity(pool.anchor[firsts], pool.directed[firsts])
+        sizes = np.diff(firsts, append=len(back))
+        features["anchor's affinity"] = np.log(affinity + 1e-3).repeat(sizes)
+        if self.context.origin.has_link_weights:
+            features["anchor's weights"] = self._run_weights.value_of(pool.anchor, pool.directed)
+            features["answer's weights"] = self._run_weights.value_of(pool.answer, back)
         return {"place": super().features(pool, own)["place"]} | features

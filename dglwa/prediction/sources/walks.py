@@ -15,23 +15,26 @@ from dglwa._kernels.predict.walks import (
     walk,
 )
 from dglwa._kernels.search import Lists
-from dglwa.prediction.sources.base import Source, in_room, new_room
-from dglwa.prediction.sources.link_weights import link_weights
+from dglwa.prediction.sources.base import in_room, new_room
+from dglwa.prediction.sources.weighted import WeightedSource
 
 _WORK = 30_000  # the edges that one step of a query follows
 
 
-class _Walks(Source):
+class _Walks(WeightedSource):
     """The sum, over the walks that make these `moves`, of the product of their links' weights."""
 
     moves: ClassVar[tuple[int, ...]]
-    is_weighted: ClassVar[bool] = False
 
     @property
     def applies(self) -> bool:
         # With one relation, going there and back by any relation is L3 again.
-        is_new = THERE_AND_BACK not in self.moves or self.schema.num_relations > 1
-        return is_new and (not self.is_weighted or self.context.has_weights)
+        return THERE_AND_BACK not in self.moves or self.schema.num_relations > 1
+
+    def sharpen(self, sharpness: float) -> None:
+        if sharpness != self.sharpness:
+            vars(self).pop("_graph", None)
+        super().sharpen(sharpness)
 
     def damping(self, strength: np.ndarray) -> np.ndarray:
         """What a walk is multiplied by as it leaves an inner node by each run of this strength."""
@@ -41,7 +44,7 @@ class _Walks(Source):
     def _graph(self) -> WalkGraph:
         index, schema = self.context.rule_base.index, self.schema
         runs, canonical = index.runs, self.context.rates.canonical
-        weight = link_weights(self.context, self.is_weighted)
+        weight = self.link_weights()
         damping = self.damping(np.add.reduceat(weight, runs.start[:-1])).astype(np.float32)
         run_back = np.zeros(0, np.int32)
         if THERE_AND_BACK in self.moves:
@@ -99,11 +102,3 @@ class SimilarAnswers(_Walks, name="similar_answers"):
     """L3 by metapath: the entities that share neighbours with the query's known answers."""
 
     moves = ALONG, THERE_AND_BACK
-
-
-class WeightedResourceAllocation(ResourceAllocation, name="weighted_resource_allocation"):
-    is_weighted = True
-
-
-class WeightedL3(L3, name="weighted_l3"):
-    is_weighted = True

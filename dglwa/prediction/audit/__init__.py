@@ -1,0 +1,1 @@
+"""Finds the facts that the rest of a graph supports least."""

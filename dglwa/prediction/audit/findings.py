@@ -1,0 +1,63 @@
+"""An audit's findings as tables, each row with its reason in words."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dglwa.graph.triples import Triples
+from dglwa.prediction.answers import named
+from dglwa.prediction.audit.doubt import FEWEST_LINKS, Doubts
+from dglwa.prediction.audit.facts import Facts
+from dglwa.prediction.context import Context
+from dglwa.prediction.features.triangles import Triangles
+from dglwa.prediction.weight_regressor import WeightRegressor
+from dglwa.progress import counted
+
+_LEAST_MARGIN = 0.01  # of an interval, so that a weight is not surprising by a hair
+
+
+def _table(context: Context, triples: Triples, **figures: object) -> pa.Table:
+    labels = triples.labelled(context.flat.schema) | named(context.flat.schema, triples)
+    return pa.table(labels | {"weight": triples.weight} | figures)
+
+
+def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) -> pa.Table:
+    from scipy.special import expit
+
+    schema, best = facts.schema, np.argsort(-doubts.log_odds, kind="stable")[:top]
+    triples, links = doubts.triples[best], facts.rows[facts.first].degrees(schema) - 1
+    shared = Triangles(facts.rows, facts.rows.degrees(schema))(triples)["triangles count"]
+    anchor, directed, _ = triples.queries(schema)
+    in_role = context.known.known(anchor, directed).sizes.reshape(2, -1) - 1
+    reasons = []
+    for i, behind in enumerate(doubts.behind[best]):
+        neighbours = counted(int(shared[i]), "neighbour") if shared[i] else "no neighbour"
+        reason = f"Its ends have {links[triples.head[i]]:,} and {links[triples.tail[i]]:,} other links, and share {neighbours}."
+        for end, count in zip(("head", "tail"), in_role[:, i], strict=True):
+            reason += f" Its {end} is the {end} of no other fact of this relation." * (not count)
+        reasons.append(f"{reason} An embedding prefers {behind:.0%} of the relation's usual ends.")
+    doubt = expit(doubts.log_odds[best]).astype(np.float32)
+    return _table(context, triples, doubt=doubt, reason=pa.array(reasons, pa.string()))
+
+
+def most_surprising(context: Context, facts: Facts, regressor: WeightRegressor, top: int) -> pa.Table:
+    """Only weights that lie outside their interval. `surprise` is 1 at its edge."""
+    regressor = replace(regressor, features=replace(regressor.features, context=context))
+    own = facts.rows[facts.first]
+    expected, low, high = regressor.estimate(own, facts.folds(np.random.default_rng(context.seed)))
+    gap = context.scaling(own) - expected
+    surprise = abs(gap) / (np.where(gap > 0, high - expected, expected - low) + _LEAST_MARGIN)
+    surprise[facts.other_links().min(0) < FEWEST_LINKS] = 0
+    best = np.argsort(-surprise, kind="stable")[: min(top, (surprise > 1).sum())]
+    triples = own[best]
+    expected, low, high = (
+        context.scaling.restore(x[best], triples.relation).astype(own.weight.dtype) for x in (expected, low, high)
+    )
+    reasons = [
+        f"It weighs {weight:.3g}, where the weights around it suggest {a:.3g} to {b:.3g}."
+        for weight, a, b in zip(triples.weight, low, high, strict=True)
+    ]
+    figures = {"expected_weight": expected, "weight_low": low, "weight_high": high}
+    figures["surprise"] = surprise[best].astype(np.float32)
+    return _table(context, triples, **figures, reason=pa.array(reasons, pa.string()))
