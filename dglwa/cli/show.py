@@ -116,9 +116,9 @@ def explanation(found: dict[str, Any], top: int) -> str:
     for rule in found["rules"][:top]:
         lines += [
             "",
-            rule["rule"],
-            f"  PCA confidence {number(rule['pca'])}; right for {rule['support']:,} of "
-            f"{rule['body_size']:,} training pairs",
+            rule["in_words"],
+            f"  Right for {rule['support']:,} of {rule['body_size']:,} training pairs; "
+            f"PCA confidence {number(rule['pca'])}",
         ]
         lines += [f"  because {_facts(atoms)}" for atoms in rule["because"]]
         if (more := rule["groundings"] - len(rule["because"])) > 0:

@@ -38,6 +38,7 @@ def explain(index: JoinIndex, rules: Rules, triple: Triples, examples: int) -> l
             found.append(
                 {
                     "rule": str(rule),
+                    "in_words": rule.in_words(),
                     "pca": rule.pca,
                     "confidence": rule.cwa,
                     "support": rule.support,

@@ -18,6 +18,7 @@ _COUNTS = ["support", "groundings", "body_size", "pca_size", "head_size", "by_ob
 FIELDS = np.dtype([(name, np.int64) for name in BODY + _COUNTS])
 MEASURES = ("hc", "cwa", "pca", "freq")
 CAUTION = 5  # imagined failures added to each rule's record, so that a rare rule counts for less
+_LETTERS = {"?a": "X", "?b": "Y", "?f": "Z"}
 AMIE_COLUMNS = (
     "Rule\tHead Coverage\tStandard Confidence\tPca Confidence\tSupport\tBody Size\tPca Body "
     "Size\tFunctional Variable"
@@ -83,7 +84,7 @@ class Rule:
     Examples
     --------
     >>> rule = dglwa.mine_rules(g)[0]
-    >>> print(rule, rule.head.relation, rule.pca)
+    >>> print(rule, rule.in_words(), rule.head.relation, rule.pca)
     """
 
     body: tuple[Atom, ...]
@@ -98,6 +99,14 @@ class Rule:
     def __str__(self) -> str:
         """In AMIE's notation."""
         return _text(self.body, self.head)
+
+    def in_words(self) -> str:
+        """As a sentence, in which X and Y are the ends of the inferred triple."""
+        *body, head = (
+            f"{_LETTERS[atom.subject]} {atom.relation} {_LETTERS[atom.object]}"
+            for atom in (*self.body, self.head)
+        )
+        return f"If {' and '.join(body)}, then {head}."
 
     def encode(self, schema: Schema) -> tuple[int, int, int, int]:
         """Its head, shape, p and q, as `Rules` holds them, under a graph's relation ids."""

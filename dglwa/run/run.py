@@ -20,11 +20,11 @@ from dglwa.graph.heterograph import to_heterograph
 from dglwa.graph.triples import Triples
 from dglwa.nn.link_model import LinkModel
 from dglwa.nn.predictor import Predictor
-from dglwa.prediction.answers import Answerer, with_names
+from dglwa.prediction.answers import Answerer
+from dglwa.prediction.explanation import explain
 from dglwa.prediction.options import PredictOptions
 from dglwa.prediction.similarity import most_similar
 from dglwa.prediction.sources.base import Source
-from dglwa.prediction.sources.rules import RuleEvidence
 from dglwa.progress import counted, log
 from dglwa.run import transfer
 from dglwa.run.tasks import TASKS
@@ -201,26 +201,12 @@ class Run(RunState):
         `sources` has each one's share of the score, and `paths` the `examples` strongest paths. Of
         the `rules` that infer it, each has up to `examples` sets of facts in `because`.
         """
-        schema, served = self.flat.schema, self.served
-        context = served.context
+        schema = self.flat.schema
         (number,) = schema.relation_ids([relation])
         head = schema.label_of(head, schema.inverse(number))
         tail = schema.label_of(tail, number)
         triple = read_triples(schema, [(head, schema.relations[number], tail)], DataOptions())
-        known_in = [name for name, part in self.flat.splits.items() if part.holds(triple)]
-        if (
-            context.rule_base.rules is None
-        ):  # they are mined for this call, and the run stays as it is
-            context = replace(context, rule_base=replace(context.rule_base))
-        sources = {"rules": RuleEvidence(context)} | served.sources
-        reasons = {name: source.explain(triple, examples) for name, source in sources.items()}
-        reasons = {
-            name: found for name, found in reasons.items() if found or name in ("rules", "paths")
-        }
-        is_new = not served.is_fact(triple)[0]
-        shares = served.combiner.shares(triple) if served.combiner and is_new else []
-        row = records(next(self._answerer({}).score(triple)))[0]
-        return row | {"known_in": known_in, "sources": shares} | with_names(schema, reasons)
+        return explain(self._answerer({}), self.flat, triple, examples)
 
     def similar(self, entity: Any, top: int = 10) -> list[dict[str, Any]]:
         """The entities of its type that are most like this one, by their vectors' cosine."""
