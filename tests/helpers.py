@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,20 @@ def labelled(flat):
     triples = flat.everything()
     columns = [column.to_pylist() for column in triples.labelled(flat.schema).values()]
     return dict(zip(zip(*columns, strict=True), triples.weight.tolist(), strict=True))
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
 
 
 def finished(*command, **options):

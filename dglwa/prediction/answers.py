@@ -84,7 +84,7 @@ class Answerer:
                 raise InputError("The model gives scores that are not finite.")
             yield self.table(head, relation, tail, scores)
 
-    def _best(
+    def best(
         self, anchor: np.ndarray, directed: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For some queries at a time: each result's query, answer and score."""
@@ -114,7 +114,7 @@ class Answerer:
     def answer(self, anchor: np.ndarray, directed: np.ndarray) -> Iterator[pa.Table]:
         """The best answers to each query in turn. `query` counts the queries from 1."""
         answered = np.zeros(len(anchor), bool)
-        for query, ids, scores in self._best(anchor, directed):
+        for query, ids, scores in self.best(anchor, directed):
             answered[query] = True
             yield self.table(anchor[query], directed[query], ids, scores).append_column(
                 "query", [query + 1]
@@ -155,7 +155,7 @@ class Answerer:
         directed = np.full(len(heads), relation, np.int32)
         kept: Any = (np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0, np.float32))
         is_symmetric = self.pipeline.context.rates.canonical[schema.inverse(relation)] == relation
-        for found in self._best(heads, directed):
+        for found in self.best(heads, directed):
             both = [np.append(*pair) for pair in zip(kept, found, strict=True)]
             best = np.argsort(-both[2], kind="stable")
             if is_symmetric:  # each pair once, the way round that scores higher

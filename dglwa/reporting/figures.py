@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -23,12 +23,18 @@ _STYLE: Any = {
 }
 
 
-def draw(plot: Callable[..., None], subject: Any) -> str | None:
+class Plot(NamedTuple):
+    title: str
+    fill: Callable[..., None]
+    meaning: str  # for a reader who knows none of the terms
+
+
+def draw(plot: Plot, subject: Any) -> str | None:
     """A data URL, or None if there is nothing to plot. In an image no label can be markup."""
     with matplotlib.rc_context(_STYLE):
         figure = Figure((4.4, 3), layout="constrained")
         axes = figure.subplots()
-        plot(axes, subject)
+        plot.fill(axes, subject)
         if not axes.has_data():
             return None
         if len(axes.get_legend_handles_labels()[1]) > 1:
@@ -57,11 +63,10 @@ def validation(axes: Any, runs: Runs) -> None:
 def calibration(axes: Any, runs: Runs) -> None:
     for name, run in runs.items():
         if found := run.metrics.get("test", {}).get("calibration"):
-            label = f"{name}"
             axes.plot(
                 *zip(*((b["stated"], b["observed"]) for b in found["bins"]), strict=True),
                 marker="o",
-                label=label,
+                label=name,
             )
     if axes.has_data():
         axes.plot([0, 1], [0, 1], ":", color="grey", label="ideal")
@@ -70,7 +75,7 @@ def calibration(axes: Any, runs: Runs) -> None:
 
 def bands(axes: Any, run: RunState) -> None:
     test = run.metrics.get("test", {})
-    reports = {"embedding": test, "with rules": test.get("blend", {})}
+    reports = {"embedding": test, "predictions": test.get("blend", {})}
     for shift, (name, report) in zip((-0.2, 0.2), reports.items(), strict=True):
         if found := report.get("bands"):
             axes.bar(
@@ -136,12 +141,48 @@ def activations(axes: Any, run: RunState) -> None:
     axes.set(xlabel="scaled weight", ylabel="g(w)")
 
 
-ACROSS_RUNS = {"Training loss": loss, "Validation": validation, "Calibration on test": calibration}
-OF_ONE_RUN = {
-    "Accuracy by weight band": bands,
-    "Weights of Hits@1 triples": hits,
-    "Weight distribution": distribution,
-    "Rule-supported weights": rule_weights,
-    "Weight against degree": degree,
-    "Activation": activations,
-}
+ACROSS_RUNS = [
+    Plot(
+        "Calibration on test",
+        calibration,
+        "Whether the probabilities can be taken at their word. On the dotted line, facts are true "
+        "as often as the run says. Points with few facts behind them stray far from it.",
+    ),
+    Plot(
+        "Training loss",
+        loss,
+        "The model's error on the facts that it learns from, after each pass over them, or epoch. "
+        "It should fall and level off.",
+    ),
+    Plot(
+        "Validation",
+        validation,
+        "How well the model finds facts that it does not learn from. The best epoch is kept.",
+    ),
+]
+OF_RULE_WEIGHTS = [
+    Plot(
+        "Rule-supported weights",
+        rule_weights,
+        "The weights that training took from how strongly the rules support each fact.",
+    )
+]
+OF_WEIGHTS = [
+    Plot("Accuracy by weight band", bands, "Whether heavy facts are easier to find than light."),
+    Plot(
+        "Weights of Hits@1 triples",
+        hits,
+        "The weights of all the test facts, and of those that the model alone put first.",
+    ),
+    Plot("Weight distribution", distribution, "How many of the training facts have each weight."),
+    Plot(
+        "Weight against degree",
+        degree,
+        "Whether well-connected entities have heavier facts. Degree is an entity's count of links.",
+    ),
+    Plot(
+        "Activation",
+        activations,
+        "How much a fact of each weight counts, in training and in the weight-aware figures.",
+    ),
+]

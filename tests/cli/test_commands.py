@@ -6,12 +6,11 @@ import signal
 import subprocess
 import sys
 import time
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 import yaml
-from helpers import ODD, QUICK, finished, write_rows
+from helpers import ODD, QUICK, Page, finished, write_rows
 
 import dglwa
 
@@ -98,20 +97,6 @@ def test_bad_input_exits_with_2_and_one_message(cli, run_folder, family, tmp_pat
         assert message in printed.err and printed.err.startswith("dglwa: ") and not printed.out
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_odd_labels_stay_as_they_are_and_stay_text(cli, run_folder, tmp_path):
     rng, run = np.random.default_rng(0), tmp_path / "$x^$ <b>"
     rows = [
@@ -142,7 +127,9 @@ def test_odd_labels_stay_as_they_are_and_stay_text(cli, run_folder, tmp_path):
 
     cli("report", run, run_folder, "--out", tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
-    assert "script" not in page.tags and "<script>" in page.text and "?a  sibling  ?b" in page.text
+    assert (
+        "script" not in page.tags and "<script>" in page.text and "then X sibling Y." in page.text
+    )
     assert len(page.sources) == 3 + 2 * 5 and all(
         source.startswith("data:image/") for source in page.sources
     )
@@ -178,7 +165,8 @@ def test_with_one_relation_a_query_needs_none(content, tmp_path):
 
 
 def test_explain_says_when_no_rule_applies(cli, run_folder):
-    assert "because (p" in cli("explain", run_folder, "p1", "sibling", "p2").out
+    text = cli("explain", run_folder, "p1", "sibling", "p2").out
+    assert "because (p" in text and "then X sibling Y." in text and "?a" not in text
     assert "No rule infers it" in cli("explain", run_folder, "town1", "likes", "town2").out
 
 

@@ -68,6 +68,8 @@ ASK = "predict run --head p1 --relation likes"
         f"{ASK} --out soft-model",
         f"{ASK} --out hard-run",
         "report run --out run/config.yaml",
+        "report run --out data/train.tsv",
+        "report run --out soft",
         "report run --plugin plugin.py --out plugin.py",
         "export run --out facts",
     ],
@@ -88,6 +90,7 @@ def test_nor_does_the_library(desk):
         lambda: dglwa.mine_rules("data").write("run/rules.tsv"),
         lambda: run.rules.write("other/graph.safetensors"),
         lambda: dglwa.report(run, "other/config.yaml"),
+        lambda: dglwa.report(run, "hard"),
         lambda: run.export("facts"),
     ):
         with pytest.raises(dglwa.InputError, match="Choose another"):
