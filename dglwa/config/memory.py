@@ -95,11 +95,14 @@ def _refusal(
     work = _step_bytes(config, scorer, entities, min(config.batch_size, 2 * triples), fused)
     if config.encoder and not config.fanout and device.type == "cuda":  # it keeps vectors for edges
         work += 4 * 2 * triples * width * config.layers * 6
+    if device.type == "cuda" and config.shared and config.filtered:  # the known answers' keys
+        work += 8 * 2 * triples
     # Beside a GPU the host still builds the tables, and holds all but one copy for a checkpoint.
     on_host = tables + work if device.type == "cpu" else tables * (copies - 1) / copies
     places = [("cpu", on_host + 64 * triples, memory_limit(), "")]
     if device.type == "cuda":
-        places.insert(0, (str(device), tables + work, _free_on_gpu(device), " free"))
+        together = (tables + work) * group.ranks_on_gpu
+        places.insert(0, (str(device), together, _free_on_gpu(device), " free"))
     for place, needed, limit, free in places:
         if needed > limit:
             remedy = (

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from dglwa.devices import take_rows
+
 _HIDDEN, _OUT = 384, 256
 _SHARPNESS = 20.0  # what a cosine is multiplied by, at first
 
@@ -25,7 +27,7 @@ class Matcher(nn.Module):
         self.log_sharpness = nn.Parameter(torch.tensor([_SHARPNESS]).log())
 
     def queries(self, anchors: Tensor, directed: Tensor) -> Tensor:
-        gain, offset, own = (4 * self.relation.index_select(0, directed)).split(
+        gain, offset, own = (4 * take_rows(self.relation, directed)).split(
             [_HIDDEN, _HIDDEN, _OUT], 1
         )
         hidden = (self.hidden(anchors) * (1 + gain) + offset).relu()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import torch
 
 from dglwa.errors import InputError
 from dglwa.files import replacing
@@ -52,7 +53,7 @@ def _encoder(model: str) -> Any:
             'Text needs the extra of that name. In a clone of dglwa: pip install ".[text]"'
         ) from None
     try:
-        return SentenceTransformer(model)
+        return SentenceTransformer(model, device="cpu")  # until `encode` names the run's device
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"The sentence encoder {model!r} cannot be loaded: {reason}") from None
@@ -67,7 +68,7 @@ def _cache_file(model: str, texts: list[str]) -> Path:
     return Path(pooch.os_cache("dglwa"), "text", f"{key.hexdigest()[:32]}.npy")
 
 
-def encode(model: str, texts: list[str]) -> np.ndarray:
+def encode(model: str, texts: list[str], device: torch.device) -> np.ndarray:
     """A unit vector for each of some distinct texts, in 16-bit floats."""
     file, place = _cache_file(model, texts), np.argsort(np.argsort(digests(texts)))
     with suppress(OSError, ValueError, EOFError):
@@ -78,7 +79,11 @@ def encode(model: str, texts: list[str]) -> np.ndarray:
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
             some = [texts[i] for i in order[first : first + _TEXTS_AT_ONCE]]
             found = _encoder(model).encode(
-                some, batch_size=128, normalize_embeddings=True, show_progress_bar=False
+                some,
+                device=str(device),
+                batch_size=128,
+                normalize_embeddings=True,
+                show_progress_bar=False,
             )
             parts.append(found.astype(np.float16))
             show(first + len(some))

@@ -86,7 +86,7 @@ def fit_on_this_rank(
         raise InputError("callbacks takes a list of dglwa.Callback objects.")
     folder = None if out is None else RunFolder(out)
     with ExitStack() as stack:
-        group = stack.enter_context(joined_group(str(settings.get("device", "auto"))))
+        group = stack.enter_context(joined_group(_device(settings, folder if resume else None)))
         if folder is None and (resume or group.size > 1):
             raise InputError("Resuming, and training on several ranks, need a folder: give --out.")
         if folder and group.rank == 0:
@@ -112,6 +112,12 @@ def fit_on_this_rank(
             finished.encoder = encoder
         group.barrier()
         return finished, record.metrics
+
+
+def _device(settings: dict[str, Any], resumed: RunFolder | None) -> str:
+    """A resumed run keeps its device, unless the settings name another."""
+    saved = resumed.read_config().device if resumed and resumed.has("graph") else "auto"
+    return str(settings.get("device", saved))
 
 
 def _fit_paths(start: Start, folder: RunFolder | None) -> Run:

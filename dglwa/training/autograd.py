@@ -1,14 +1,13 @@
 """A step by autograd, through the scorer's message function."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa._kernels.search import mark_all_known
-from dglwa._kernels.train.losses import MASKED
+from dglwa.devices import upload
 from dglwa.sampling.batch import Batch
 from dglwa.training.gathering import Gathered, gradient, recording
 from dglwa.training.layouts import lay_out
+from dglwa.training.masking import KnownMask
 from dglwa.training.trainer import Trainer
 
 
@@ -18,14 +17,16 @@ class Autograd:
     name = "autograd"
 
     def __init__(self, trainer: Trainer) -> None:
-        self.trainer = trainer
+        self.trainer, self.mask = trainer, KnownMask(trainer.device)
         # Torch's threads spin between operations, and would fight ours for the cores.
         trainer.entities.threaded = trainer.relations.threaded = False
 
-    def __call__(self, batch: Batch) -> float:
+    def __call__(self, batch: Batch) -> float | Tensor:
+        """On a GPU the loss stays there, since reading it would wait for the step to finish."""
         with recording(self.trainer):
             losses = [self._step(part) for part in batch.split(self.trainer.options.batch_size)]
-        return float(torch.stack(losses).sum())
+        total = torch.stack(losses).sum()
+        return float(total) if total.is_cpu else total
 
     def _step(self, batch: Batch) -> Tensor:
         trainer = self.trainer
@@ -38,13 +39,6 @@ class Autograd:
         return loss.detach()
 
     def _loss(self, batch: Batch, pos: Tensor, neg: Tensor) -> Tensor:
-        def tensor(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(pos.device)
-
-        offsets = None
-        if len(batch.shared):
-            each = np.tile(batch.offsets, (len(batch), 1))
-            mark_all_known(each, batch.shared, batch.known, MASKED)
-            offsets = tensor(each)
-        weighting, weight = self.trainer.weighting, tensor(batch.weight)
+        offsets = self.mask.offsets(batch) if len(batch.shared) else None
+        weighting, (weight,) = self.trainer.weighting, upload(pos.device, batch.weight)
         return weighting.losses(pos, neg, weight, batch.coefficients, offsets).sum()

@@ -2,9 +2,12 @@
 
 import atexit
 import os
+import socket
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from itertools import cycle, islice
 from typing import Any, TypeVar
 
@@ -13,9 +16,13 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from dglwa.devices import sum_rows, take_rows, upload
+from dglwa.progress import log
+from dglwa.training.parts import resolve_device
 from dglwa.training.table import Gradients, Table
 
 T = TypeVar("T")
+Arrived = tuple[np.ndarray, Tensor, np.ndarray | Tensor]  # `Gradients`, whose uses stay on any GPU
 
 # The others wait while rank 0 finishes a run. A dead rank is noticed by its closed connections.
 _PATIENCE = timedelta(hours=6)
@@ -25,15 +32,16 @@ class Group:
     """One process on its own, for which every exchange is nothing."""
 
     rank, size, bytes_sent = 0, 1, 0
+    ranks_on_gpu = 1  # that share this one's, with itself
 
     def fetch(self, table: Table, ids: np.ndarray) -> Tensor:
         return table.fetch(ids)
 
-    def send_home(self, grads: Gradients) -> Gradients:
+    def send_home(self, grads: Gradients) -> Arrived:
         """The gradients, from every rank, of the entities that live here."""
         return grads
 
-    def pool(self, grads: Gradients) -> Gradients:
+    def pool(self, grads: Gradients) -> Arrived:
         """The gradients, from every rank, of a table that each holds whole."""
         return grads
 
@@ -64,19 +72,40 @@ SINGLE_PROCESS = Group()
 
 
 class DistributedGroup(Group):
-    """On `torch.distributed`. A step's loss is the mean over all ranks' batches."""
+    """On `torch.distributed`. A step's loss is the mean over all ranks' batches.
 
-    def __init__(self) -> None:
+    Ids and counts go from host to host by Gloo, so that no rank waits for its GPU to learn them.
+    Rows on GPUs go by NCCL if all the ranks can use it, and otherwise through their hosts.
+    """
+
+    def __init__(self, device: torch.device) -> None:
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
-        self.wire = torch.device("cuda" if dist.get_backend() == "nccl" else "cpu")
+        self.hosts = _process_group("gloo", dist.group.WORLD)
+        names = self.sum(np.eye(self.size)[self.rank] * _gpu_name(device))
+        self.ranks_on_gpu = int((names == names[self.rank]).sum()) if device.type == "cuda" else 1
+        # NCCL refuses two ranks on one GPU.
+        is_able = device.type == "cuda" and self.ranks_on_gpu == 1 and dist.is_nccl_available()
+        self.gpus = None if self.any(not is_able)[0] else _process_group("nccl", dist.group.WORLD)
+        if device.type == "cuda" and self.gpus is None and self.rank == 0:
+            log.warning(
+                "Rows will pass through the hosts, which is slower. To avoid that, give each rank "
+                "a GPU of its own, and use a torch with NCCL."
+            )
 
-    def _exchange(self, sent: Any, counts: list[int], expected: list[int]) -> Tensor:
-        """Send each rank its stretch of rows."""
-        sent = torch.as_tensor(sent).to(self.wire).contiguous()
+    def _wire(self, values: Tensor) -> tuple[Tensor, Any]:
+        """The values where they are sent from, and the process group that carries them."""
+        if values.is_cpu or self.gpus is None:
+            return values.cpu(), self.hosts
+        return values, self.gpus
+
+    def _exchange(self, rows: Any, counts: list[int], expected: list[int]) -> Tensor:
+        """Send each rank its stretch of rows. Those that come are on the same device."""
+        rows = torch.as_tensor(rows)
+        sent, group = self._wire(rows.contiguous())
         received = sent.new_empty(sum(expected), *sent.shape[1:])
-        dist.all_to_all_single(received, sent, expected, counts)
+        dist.all_to_all_single(received, sent, expected, counts, group=group)
         self.bytes_sent += sent.nbytes * (len(sent) - counts[self.rank]) // max(1, len(sent))
-        return received
+        return received.to(rows.device)
 
     def _route(self, ids: np.ndarray) -> tuple[np.ndarray, list[int], list[int], np.ndarray]:
         """Each id's place among those sent; the counts out and in; the rows asked of us."""
@@ -90,52 +119,77 @@ class DistributedGroup(Group):
             place,
             counts,
             expected,
-            self._exchange(keys.astype(np.int32), counts, expected).cpu().numpy(),
+            self._exchange(keys.astype(np.int32), counts, expected).numpy(),
         )
 
     def fetch(self, table: Table, ids: np.ndarray) -> Tensor:
         place, counts, expected, rows = self._route(ids)
-        return self._exchange(table.fetch(rows), expected, counts).to(table.values.device)[place]
+        received = self._exchange(table.fetch(rows), expected, counts)
+        return take_rows(received, upload(received.device, place)[0])
 
     def _summed(self, place: np.ndarray, count: int, grads: Gradients) -> Tensor:
         """A row for each distinct id, with its uses in the last column."""
-        rows = torch.cat([grads[1], torch.from_numpy(grads[2]).to(grads[1].device)[:, None]], 1)
-        summed = rows.new_zeros(count, rows.shape[1])
-        return summed.index_add_(
-            0, torch.from_numpy(place).to(rows.device), rows, alpha=1 / self.size
-        )
+        places, uses = upload(grads[1].device, place, grads[2])
+        return sum_rows(torch.cat([grads[1], uses[:, None]], 1), places, count, 1 / self.size)
 
-    def _unpacked(self, ids: np.ndarray, rows: Tensor, device: torch.device) -> Gradients:
-        return ids, rows[:, :-1].to(device), rows[:, -1].contiguous().cpu().numpy()
+    def _unpacked(self, ids: np.ndarray, rows: Tensor) -> Arrived:
+        uses = rows[:, -1].contiguous()
+        return ids, rows[:, :-1], uses.numpy() if uses.is_cpu else uses
 
-    def send_home(self, grads: Gradients) -> Gradients:
+    def send_home(self, grads: Gradients) -> Arrived:
         place, counts, expected, rows = self._route(grads[0])
         received = self._exchange(self._summed(place, sum(counts), grads), counts, expected)
-        return self._unpacked(rows, received, grads[1].device)
+        return self._unpacked(rows, received)
 
-    def pool(self, grads: Gradients) -> Gradients:
+    def pool(self, grads: Gradients) -> Arrived:
         ids, place = np.unique(grads[0], return_inverse=True)
         counts, ones = [len(ids)] * self.size, [1] * self.size
         expected = self._exchange(counts, ones, ones).tolist()
         received = self._exchange(
             self._summed(place, len(ids), grads).repeat(self.size, 1), counts, expected
         )
-        return self._unpacked(
-            self._exchange(np.tile(ids, self.size), counts, expected).cpu().numpy(),
-            received,
-            grads[1].device,
-        )
+        arrived = self._exchange(np.tile(ids, self.size), counts, expected)
+        return self._unpacked(arrived.numpy(), received)
 
     def mean(self, values: Tensor) -> Tensor:
-        summed = values.to(self.wire, copy=True)
-        dist.all_reduce(summed)
+        summed, group = self._wire(values.clone())
+        dist.all_reduce(summed, group=group)
         self.bytes_sent += summed.nbytes
         return summed.to(values.device) / self.size
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        summed = torch.tensor(values, device=self.wire)
-        dist.all_reduce(summed)
-        return summed.cpu().numpy()
+        summed = torch.tensor(values)
+        dist.all_reduce(summed, group=self.hosts)
+        return summed.numpy()
+
+
+@cache
+def _process_group(backend: str, world: Any) -> Any:
+    """All the ranks, on that back end. The caller may have made the `world` with another."""
+    if dist.get_backend(world) == backend:
+        return world
+    return dist.new_group(backend=backend, timeout=_PATIENCE)
+
+
+def _gpu_name(device: torch.device) -> int:
+    """Equal for ranks on one GPU, whatever number each has for it, and 0 for the CPU."""
+    if device.type != "cuda":
+        return 0
+    # Before torch 2.5 a GPU has only its number among those that the process may see.
+    number = os.environ.get("CUDA_VISIBLE_DEVICES"), device.index
+    name = getattr(torch.cuda.get_device_properties(device), "uuid", number)
+    return 1 + zlib.crc32(f"{socket.gethostname()} {name}".encode())
+
+
+def _take_device(name: str) -> torch.device:
+    """`cuda:N` is that GPU for every rank. Otherwise a machine's ranks take its GPUs in turn."""
+    device = resolve_device(name)
+    if device.type == "cuda":
+        if ":" not in name:
+            turn = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
+            device = torch.device("cuda", turn)
+        torch.cuda.set_device(device)
+    return device
 
 
 @contextmanager
@@ -144,16 +198,15 @@ def joined_group(device: str) -> Iterator[Group]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield SINGLE_PROCESS
         return
-    on_gpus = device != "cpu" and torch.cuda.is_available()
-    if on_gpus:
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+    own = _take_device(device)
     if not dist.is_initialized():
-        dist.init_process_group("nccl" if on_gpus else "gloo", timeout=_PATIENCE)
+        dist.init_process_group("gloo", timeout=_PATIENCE)
         # Kept until exit, since a second group would read the first one's stale addresses.
         atexit.register(_leave)
-    yield DistributedGroup()
+    yield DistributedGroup(own)
 
 
 def _leave() -> None:
+    _process_group.cache_clear()
     if dist.is_initialized():
         dist.destroy_process_group()

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa.devices import take_rows, upload
 from dglwa.nn.scorers.base import Scorer
 from dglwa.sampling.batch import Batch
 
@@ -27,7 +28,7 @@ def oriented_scores(
     """The message function on (n, 1, d) and (n, k, d), with the ends swapped in flipped rows."""
     if not flipped.any():
         return scorer.score(anchor, r, answers)
-    swap = torch.from_numpy(flipped).to(r.device)[..., None, None]
+    (swap,) = upload(r.device, flipped[..., None, None])
     return scorer.score(torch.where(swap, answers, anchor), r, torch.where(swap, anchor, answers))
 
 
@@ -48,7 +49,8 @@ class Queries:
     def _queries(self, anchor: Tensor, r: Tensor) -> Tensor:
         """A head query is a tail query by the inverse relation."""
         if self.flipped.any():
-            r = torch.where(r.new_tensor(self.flipped[:, None]).bool(), self.scorer.inverse(r), r)
+            (swap,) = upload(r.device, self.flipped[:, None])
+            r = torch.where(swap, self.scorer.inverse(r), r)
         return self.scorer.query(anchor, r)
 
     def _candidates(self, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -69,15 +71,18 @@ class NegativeGraph(Queries):
     """
 
     def scores(self, rows: Tensor, r: Tensor) -> Scores:
-        scorer, places = self.scorer, torch.arange(len(rows))[:, None]
+        scorer, places = self.scorer, torch.arange(len(rows), device=rows.device)[:, None]
         anchor, candidates = (ids[..., 0] for ids in self._candidates(places))
         shared = len(self.batch.shared) * (_can_face(scorer, self.batch) and rows.is_cpu)
         candidates = torch.cat([candidates[:, :1], candidates[:, 1 + shared :]], 1)
-        swap = torch.from_numpy(self.flipped)[:, None]
-        heads = torch.where(swap, candidates, anchor)
-        tails = torch.where(swap, anchor, candidates)
+        (swap,) = upload(rows.device, self.flipped[:, None])
+        heads = torch.where(swap, candidates, anchor).flatten()
+        tails = torch.where(swap, anchor, candidates).flatten()
         on_edges = r.repeat_interleave(candidates.shape[1], 0, output_size=candidates.numel())
-        scores = scorer.score_edges(rows, rows, heads.flatten(), tails.flatten(), on_edges)
+        if rows.is_cpu:
+            scores = scorer.score_edges(rows, rows, heads, tails, on_edges)
+        else:  # DGL may lack CUDA, and with it would wait for the device to check the edges
+            scores = scorer.score(rows[heads], on_edges, rows[tails])
         pos, neg = _parted(scores.view(candidates.shape))
         if shared:
             vectors, _, keys, _ = self._parts(rows)
@@ -126,13 +131,13 @@ class Runs(Queries):
         self.relation_uses = np.bincount(self.place // _RUN, self.relation_uses).astype(np.float32)
 
     def scores(self, rows: Tensor, r: Tensor) -> Scores:
-        grid, place = (torch.from_numpy(x).to(r.device) for x in (self.grid, self.place))
+        grid, place = upload(r.device, self.grid, self.place)
         anchor, candidates = (
-            x.index_select(0, grid).unflatten(0, (-1, _RUN)) for x in self._candidates(rows)
+            take_rows(x, grid).unflatten(0, (-1, _RUN)) for x in self._candidates(rows)
         )
         flipped = self.flipped[self.grid].reshape(-1, _RUN)
         scores = oriented_scores(self.scorer, anchor, r[:, None, None], flipped, candidates)
-        return _parted(scores.flatten(0, 1).index_select(0, place))
+        return _parted(take_rows(scores.flatten(0, 1), place))
 
 
 def _can_face(scorer: Scorer, batch: Batch) -> bool:

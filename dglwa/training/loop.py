@@ -85,7 +85,7 @@ def _take_steps(
     with progress("Training", options.epochs, state.epoch - 1) as show:
         for batches in _blocks(trainer, state):
             trainer.set_epoch(state.epoch)
-            state.loss += sum(map(stepper, trainer.group.in_step(batches)))
+            state.loss += float(sum(map(stepper, trainer.group.in_step(batches))))
             state.block += 1
             wishes: list[bool | None] = [bool(signals)]
             if state.block == blocks:

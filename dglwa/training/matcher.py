@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa.devices import upload
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
 from dglwa.nn.matcher import Matcher
@@ -24,23 +25,35 @@ def train_matcher(
     )
     # A common answer is a rival more often than its due, which the logits correct for.
     drawn = np.bincount(answer, minlength=len(types)) / len(answer) + 1 / len(types)
+    correction = np.log(drawn).astype(np.float32)
+    tables = upload(vectors.device, correction, types)
     optimizer = torch.optim.Adam(matcher.parameters(), fused=True)
     with torch.enable_grad(), progress("Learning from the entities' descriptions", steps) as show:
         for step, rows in enumerate(np.array_split(order[: steps * batch], steps)):
             rivals = np.append(answer[rows], rng.integers(len(types), size=len(rows)))
-            asked, own = vectors[anchor[rows]], torch.arange(len(rows))
-            queries = matcher.queries(asked, torch.from_numpy(directed[rows]).long())
-            logits = (
-                queries @ matcher.keys(vectors[rivals]).T
-                - torch.from_numpy(np.log(drawn[rivals])).float()
-            )
-            is_void = (rivals == answer[rows, None]) | (types[rivals] != types[answer[rows], None])
-            is_void[own, own] = False
-            loss = torch.nn.functional.cross_entropy(
-                logits.masked_fill(torch.from_numpy(is_void), -1e4), own
-            )
+            batch_ids = upload(vectors.device, anchor[rows], directed[rows], rivals)
+            loss = _loss(matcher, vectors, *tables, *batch_ids)
             optimizer.param_groups[0]["lr"] = _RATE * min(1 - step / steps, (1 + step) / 20)
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
             show(step + 1)
+
+
+def _loss(
+    matcher: Matcher,
+    vectors: Tensor,
+    correction: Tensor,
+    types: Tensor,
+    anchor: Tensor,
+    directed: Tensor,
+    rivals: Tensor,
+) -> Tensor:
+    """The first of the `rivals` are the queries' own answers, in order."""
+    queries = matcher.queries(vectors[anchor], directed.long())
+    logits = queries @ matcher.keys(vectors[rivals]).T - correction[rivals]
+    answer = rivals[: len(anchor), None]
+    is_void = (rivals == answer) | (types[rivals] != types[answer])
+    is_void.diagonal().zero_()
+    own = torch.arange(len(anchor), device=logits.device)
+    return torch.nn.functional.cross_entropy(logits.masked_fill(is_void, -1e4), own)

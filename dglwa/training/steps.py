@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+from torch import Tensor
+
 from dglwa._kernels.scorers import comparators
 from dglwa._kernels.switch import kernels_enabled
 from dglwa.nn.losses.base import LOSSES
@@ -18,7 +20,7 @@ from dglwa.training.trainer import Trainer
 class Stepper(Protocol):
     name: str
 
-    def __call__(self, batch: Batch) -> float:
+    def __call__(self, batch: Batch) -> float | Tensor:
         """Train on a batch, or on several in a row, and return their summed loss."""
 
 

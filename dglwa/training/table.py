@@ -11,6 +11,7 @@ from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.threads import spread, thread_count
 from dglwa._kernels.tiles import aligned_zeros
 from dglwa._kernels.train.update import Parameters, Pending, new_pending, update_rows, updated
+from dglwa.devices import sum_rows, upload
 from dglwa.training.penalties import Free, NoPenalty
 
 Gradients = tuple[np.ndarray, Tensor, np.ndarray]  # row ids, their gradients, and their uses
@@ -70,17 +71,17 @@ class Table:
         return self._pending
 
     def fetch(self, ids: np.ndarray) -> Tensor:
-        return self.values.index_select(0, torch.from_numpy(ids).to(self.values.device))
+        return self.values.index_select(0, upload(self.values.device, ids)[0])
 
-    def update(self, ids: np.ndarray, grads: Tensor, uses: np.ndarray, step: int) -> None:
-        """Step row `ids[i]` by `grads[i]`. An id may repeat."""
+    def update(self, ids: np.ndarray, grads: Tensor, uses: np.ndarray | Tensor, step: int) -> None:
+        """Step row `ids[i]` by `grads[i]`. An id may repeat. On a GPU, `uses` may be there."""
         if self.fused:
             table = self.parameters()
             pending = self.pending(len(ids))
-            sums = grads.contiguous().numpy()
+            sums, counts = grads.contiguous().numpy(), np.asarray(uses)
 
             def work(part: int, parts: int) -> None:
-                update_rows(self.rule, table, pending[part], ids, sums, uses, step, part, parts)
+                update_rows(self.rule, table, pending[part], ids, sums, counts, step, part, parts)
 
             if self.threaded and sums.size > 100_000:
                 spread(work)
@@ -88,23 +89,21 @@ class Table:
                 work(0, 1)
             return
         distinct, slot = np.unique(ids, return_inverse=True)
-        uses = np.bincount(slot, uses).astype(np.float32)[:, None]
-        rows, slots, used = (torch.from_numpy(x).to(grads.device) for x in (distinct, slot, uses))
-        # Unlike index_add_, this sums in one fixed order on a GPU too.
-        summed = grads.new_zeros(len(rows), grads.shape[1])
-        summed = (
-            summed.index_add_(0, slots, grads)
-            if grads.is_cpu
-            else summed.index_put_((slots,), grads, True)
-        )
+        if isinstance(uses, Tensor):
+            rows, slots = upload(grads.device, distinct.astype(np.int64), slot)
+            used = sum_rows(uses[:, None], slots, len(rows))
+        else:
+            uses = np.bincount(slot, uses).astype(np.float32)[:, None]
+            rows, slots, used = upload(grads.device, distinct.astype(np.int64), slot, uses)
+        summed = sum_rows(grads, slots, len(rows))
         state = [tensor.index_select(0, rows) for tensor in (self.values, *self.moments)]
         idle: Any = 1.0
         if self.rule.optimizer.clocked:
             idle = step - self.clock.index_select(0, rows)
-            self.clock.index_fill_(0, rows.long(), step)
+            self.clock.index_fill_(0, rows, step)
         stepped = self._stepped(state, summed, used, step, idle)
         for tensor, new in zip((self.values, *self.moments), stepped, strict=False):
-            tensor.index_copy_(0, rows.long(), new)
+            tensor.index_copy_(0, rows, new)
 
     def update_all(self, grads: Tensor, step: int) -> None:
         state = [self.values, *self.moments]

@@ -19,7 +19,7 @@ from packaging.requirements import Requirement
 import dglwa
 from dglwa.config import memory
 from dglwa.data import builtin
-from dglwa.training.group import SINGLE_PROCESS
+from dglwa.training.group import SINGLE_PROCESS, Group
 
 GRID = {"method": "grid", "base": QUICK | {"epochs": 1}, "space": {"learning_rate": [0.1, 0.2]}}
 
@@ -183,7 +183,7 @@ def test_a_control_groups_limit_refuses_a_run(membership, limits, family, tmp_pa
 
 
 def test_a_gpu_run_needs_free_memory_there_and_on_the_host(monkeypatch):
-    def chosen(device, free, host, reserved=0):
+    def chosen(device, free, host, reserved=0, group=SINGLE_PROCESS):
         for name, value in {
             "is_available": True,
             "device_count": 1,
@@ -195,7 +195,7 @@ def test_a_gpu_run_needs_free_memory_there_and_on_the_host(monkeypatch):
             monkeypatch.setattr(torch.cuda, name, lambda *_, value=value: value)
         monkeypatch.setattr(memory, "memory_limit", lambda: host)
         config = dglwa.Config.parse({"device": device, "model": "distmult", "dim": 256})
-        return memory.check_memory(config, 10**6, 5, 10**6, SINGLE_PROCESS).device  # about 5 GB
+        return memory.check_memory(config, 10**6, 5, 10**6, group).device  # about 5 GB
 
     assert chosen("auto", 9e9, 9e9) == chosen("auto", 1e9, 9e9, reserved=8e9) == "auto"
     assert chosen("auto", 1e9, 9e9) == "cpu"
@@ -203,6 +203,12 @@ def test_a_gpu_run_needs_free_memory_there_and_on_the_host(monkeypatch):
         chosen("cuda", 1e9, 9e9)
     with pytest.raises(dglwa.InputError, match=r"cpu has 1\.0 GB"):
         chosen("auto", 9e9, 1e9)
+    pair = Group()
+    pair.size = 2
+    assert chosen("cuda", 3e9, 9e9, group=pair) == "cuda"
+    pair.ranks_on_gpu = 2
+    with pytest.raises(dglwa.InputError, match=r"cuda:0 has 3\.0 GB free"):
+        chosen("cuda", 3e9, 9e9, group=pair)
 
 
 def test_a_reader_that_holds_a_file_does_not_end_training(family, tmp_path, monkeypatch, caplog):

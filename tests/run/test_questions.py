@@ -87,7 +87,7 @@ class Encoder:
 
     calls = 0
 
-    def __init__(self, name):
+    def __init__(self, name, device):
         if name != "words":
             raise OSError(f"{name} is not a model.\nMore about that.")
 

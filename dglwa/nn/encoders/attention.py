@@ -2,6 +2,7 @@ import dgl
 import torch
 from torch import Tensor, nn
 
+from dglwa.devices import take_rows
 from dglwa.nn.encoders.base import Encoder, self_loop
 from dglwa.nn.encoders.segments import edge_softmax, ends, relational_sum
 
@@ -35,9 +36,9 @@ class WeightedAttentionConv(nn.Module):
     def forward(self, g: dgl.DGLGraph, feat: Tensor, etypes: Tensor, edge_weight: Tensor) -> Tensor:
         (u, v), (source, destination) = ends(g, feat.device), self.end_logits(feat).T
         logits = (
-            source.index_select(0, u)
-            + destination.index_select(0, v)
-            + self.relation_logit.index_select(0, etypes)
+            take_rows(source, u)
+            + take_rows(destination, v)
+            + take_rows(self.relation_logit, etypes)
         )
         logits = nn.functional.leaky_relu(logits, 0.2) + edge_weight.clamp(min=1e-12).log()
         summed = relational_sum(g, feat, self.relation, etypes, edge_softmax(g, logits))

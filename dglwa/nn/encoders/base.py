@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import dgl
+import torch
 from torch import Tensor, nn
 
-from dglwa.nn.encoders.segments import ends
+from dglwa.nn.encoders.segments import edge_feature, ends
 from dglwa.registry import Registry
 
 ENCODERS: Registry["Encoder"] = Registry("encoder")
@@ -63,7 +64,7 @@ class Encoder(nn.Module):
         """`blocks` is a graph, or a graph or block for each layer."""
         blocks = [blocks] * len(self.layers) if isinstance(blocks, dgl.DGLGraph) else blocks
         for i, (layer, g) in enumerate(zip(self.layers, blocks, strict=True)):
-            etypes, weight = (g.edata[name].to(feat.device) for name in (dgl.ETYPE, "weight"))
+            etypes, weight = (edge_feature(g, name, feat.device) for name in (dgl.ETYPE, "weight"))
             new = self.dropout(layer(g, feat.relu() if i else feat, etypes.long(), weight))
             feat = feat[: len(new)] + new if i else new  # a deeper stack hardly trains without this
         return feat
@@ -80,4 +81,7 @@ def self_loop(in_feats: int, out_feats: int) -> nn.Linear:
 def mean_shares(g: dgl.DGLGraph, edge_weight: Tensor) -> Tensor:
     """Each edge's weight, over the number of edges into its destination."""
     v = ends(g, edge_weight.device)[1]
-    return edge_weight / v.bincount().index_select(0, v)
+    if v.is_cpu:
+        return edge_weight / v.bincount().index_select(0, v)
+    # bincount would wait for the device, to learn the length of its result.
+    return edge_weight / v.new_zeros(g.num_dst_nodes()).index_add_(0, v, torch.ones_like(v))[v]

@@ -13,11 +13,16 @@ import dgl
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from dglwa._kernels.jit import Plan
 from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.switch import kernels_enabled
 from dglwa._kernels.train.messages import add_products, factor_grads
+from dglwa.devices import sum_rows, upload
+
+# From a graph to its ends on a device, and from an edge feature to its values there.
+_COPIES = WeakIdKeyDictionary()
 
 
 def runs_in_dgl(g: dgl.DGLGraph, values: Tensor) -> bool:
@@ -29,19 +34,37 @@ def torch_scatter() -> Any:
     return import_module("torch_scatter") if find_spec("torch_scatter") else None
 
 
+def keep_copies(g: dgl.DGLGraph, u: Tensor, v: Tensor, edata: dict[str, Tensor]) -> None:
+    """Offer the edges of a graph that will not change, from a device, for as long as it lives."""
+    _COPIES[g] = u, v
+    for name, values in edata.items():
+        _COPIES[g.edata[name]] = values
+
+
 def ends(g: dgl.DGLGraph, device: torch.device) -> tuple[Tensor, Tensor]:
-    u, v = g.edges()
-    return u.to(device).long(), v.to(device).long()
+    u, v = _COPIES.get(g) or g.edges()
+    return _moved(u, device).long(), _moved(v, device).long()
+
+
+def edge_feature(g: dgl.DGLGraph, name: str, device: torch.device) -> Tensor:
+    values = g.edata[name]
+    return _moved(_COPIES.get(values, values), device)
+
+
+def _moved(values: Tensor, device: torch.device) -> Tensor:
+    if values.is_cpu and device.type != "cpu" and not values.requires_grad:
+        return upload(device, values.numpy())[0]
+    return values.to(device)
 
 
 def _reduce(values: Tensor, nodes: Tensor, count: int, how: str) -> Tensor:
     if torch_scatter():
         return torch_scatter().scatter(values, nodes, 0, dim_size=count, reduce=how)
+    if how == "sum":
+        return sum_rows(values, nodes, count)
     index = nodes.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
     start = values.new_zeros(count, *values.shape[1:])
-    return start.scatter_reduce(
-        0, index, values, {"sum": "sum", "max": "amax"}[how], include_self=False
-    )
+    return start.scatter_reduce(0, index, values, "amax", include_self=False)
 
 
 def weighted_sum(g: dgl.DGLGraph, feat: Tensor, factor: Tensor) -> Tensor:

@@ -4,11 +4,11 @@ import inspect
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from dglwa._kernels.train import losses as fused
 from dglwa._kernels.train.losses import Coefficients
+from dglwa.devices import upload
 from dglwa.errors import InputError
 from dglwa.graph.edges import EdgeValues, end_to_end
 from dglwa.nn.losses.base import Loss
@@ -110,9 +110,7 @@ class Weighting(nn.Module):
         offsets: Tensor | None = None,
     ) -> Tensor:
         """Each example's loss. `offsets` are added to the negatives' scores once weighted."""
-        of_pos, of_neg, of_loss = (
-            torch.from_numpy(column).to(pos.device) for column in coefficients
-        )
+        of_pos, of_neg, of_loss = upload(pos.device, *coefficients)
         pos, neg = self.squash(pos) * of_pos, self.squash(neg) * of_neg[:, None]
         return self.loss(pos, neg if offsets is None else neg + offsets, weight) * of_loss
 

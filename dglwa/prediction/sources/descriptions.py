@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dglwa._kernels.search import Lists, locate
 from dglwa.arrays import Arrays, check_floats, inside, require, under
+from dglwa.devices import upload
 from dglwa.errors import InputError
 from dglwa.nn.matcher import Matcher
 from dglwa.prediction.forest import Features
@@ -32,10 +33,15 @@ class _Described(Source):
     def vectors(self) -> Tensor:
         raise NotImplementedError
 
+    @property
+    def device(self) -> torch.device:
+        model = self.context.model
+        return torch.device("cpu") if model is None else model.entities.device
+
     def _new_matcher(self, inputs: int) -> Matcher:
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(self.context.seed)
-            return Matcher(inputs, 2 * self.schema.num_relations)
+            return Matcher(inputs, 2 * self.schema.num_relations).to(self.device)
 
     def fit(self, probe: Probe) -> None:
         context, train = self.context, self.context.origin.flat.train
@@ -49,7 +55,8 @@ class _Described(Source):
         return self.matcher.keys(self.vectors)
 
     def _queries(self, anchor: np.ndarray, directed: np.ndarray) -> Tensor:
-        return self.matcher.queries(self.vectors[anchor], torch.from_numpy(directed).long())
+        anchors, relations = upload(self.device, anchor, directed)
+        return self.matcher.queries(self.vectors[anchors], relations.long())
 
     def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:
         """Its values are the logits' exponentials, over that of a perfect match."""
@@ -57,32 +64,33 @@ class _Described(Source):
         values = logits.sub_(self.matcher.log_sharpness.exp()).clamp_(min=-80).exp_()
         count = self.schema.num_entities
         ids = np.tile(np.arange(count, dtype=np.int32), len(anchor))
-        return Lists.packed(ids, np.full(len(anchor), count), values.numpy().ravel())
+        return Lists.packed(ids, np.full(len(anchor), count), values.cpu().numpy().ravel())
 
     def features(self, pool: Pool, own: Lists) -> Features:
         """It can score any candidate, and from either end."""
-        back, found = self.schema.inverse(pool.directed), np.empty((3, len(pool.query)), np.float32)
+        back, found = self.schema.inverse(pool.directed), self.vectors.new_empty(3, len(pool.query))
         *asked, query = self.schema.distinct(pool.anchor, pool.directed)
         *turned, answer_query = self.schema.distinct(pool.answer, back)
         queries, of_answers = self._queries(*asked), self._queries(*turned)
+        columns = upload(self.device, pool.anchor, pool.answer, query, answer_query)
         for first in range(0, len(pool.query), _PAIRS_AT_ONCE):
             rows = slice(first, first + _PAIRS_AT_ONCE)
-            anchor, answer = pool.anchor[rows], pool.answer[rows]
+            anchor, answer, forwards, backwards = (column[rows] for column in columns)
             pairs = [
-                (queries[query[rows]], self._keys[answer]),
-                (of_answers[answer_query[rows]], self._keys[anchor]),
+                (queries[forwards], self._keys[answer]),
+                (of_answers[backwards], self._keys[anchor]),
+                (self.vectors[anchor], self.vectors[answer]),
             ]
-            pairs.append((self.vectors[anchor], self.vectors[answer]))
-            found[:, rows] = torch.stack([torch.linalg.vecdot(*pair) for pair in pairs]).numpy()
+            found[:, rows] = torch.stack([torch.linalg.vecdot(*pair) for pair in pairs])
         names = "score", "score from the answer", "likeness"
         features = {name: x for name, x in super().features(pool, own).items() if name != "best"}
-        for name, values in zip(names, found, strict=True):
+        for name, values in zip(names, found.cpu().numpy(), strict=True):
             features |= {name: values, f"{name}, less the best": values - pool.best(values)}
         return features
 
     def state(self) -> Arrays:
         return (
-            under("matcher", {k: x.numpy() for k, x in self.matcher.state_dict().items()})
+            under("matcher", {k: x.cpu().numpy() for k, x in self.matcher.state_dict().items()})
             | self.kept
         )
 
@@ -111,7 +119,7 @@ class Text(_Described):
         order = np.argsort(keys := digests(texts))
         self.kept = {
             "digests": keys[order],
-            "vectors": encode(str(self.context.text), texts)[order],
+            "vectors": encode(str(self.context.text), texts, self.device)[order],
         }
         super().fit(probe)
 
@@ -121,8 +129,8 @@ class Text(_Described):
         at = locate(self.kept["digests"], digests(distinct := texts.dictionary.to_pylist()))
         vectors = self.kept["vectors"][at]
         if len(new := np.flatnonzero(at < 0)):
-            vectors[new] = encode(str(self.context.text), [distinct[i] for i in new])
-        return torch.from_numpy(vectors[np.asarray(texts.indices)]).float()
+            vectors[new] = encode(str(self.context.text), [distinct[i] for i in new], self.device)
+        return torch.from_numpy(vectors[np.asarray(texts.indices)]).to(self.device).float()
 
     def _check_kept(self) -> int:
         keys, vectors = self.kept["digests"], self.kept["vectors"]
@@ -149,7 +157,8 @@ class NodeFeatures(_Described, name="node_features"):
         features, (centre, spread) = self.context.flat.features, self.kept["scale"]
         if features is None or features.shape[1] != len(centre):
             raise InputError(f"The graph needs {len(centre)} node features, as in training.")
-        return torch.from_numpy((features - centre) / spread / np.sqrt(len(centre))).float()
+        standard = (features - centre) / spread / np.sqrt(len(centre))
+        return torch.from_numpy(standard).float().to(self.device)
 
     def _check_kept(self) -> int:
         scale = self.kept["scale"]
