@@ -27,6 +27,7 @@ from dglwa.rules.rules import Rule, Rules, sureness
 from dglwa.storage.state import RunState
 
 _RULES = 20
+_PAGE_STARTS = (b"<!doctype html", b"<html>", b"<html ")
 
 
 def report(
@@ -76,9 +77,7 @@ def _check_is_a_page(out: Path) -> None:
         return
     with suppress(OSError), out.open("rb") as file:
         start = file.read(256).removeprefix(BOM_UTF8)
-        if not start or start.lstrip().lower().startswith(
-            (b"<!doctype html", b"<html>", b"<html ")
-        ):
+        if not start or start.lstrip().lower().startswith(_PAGE_STARTS):
             return
     raise InputError(f"{out} is not an HTML page, and may be a run's data. Choose another --out.")
 

@@ -56,7 +56,7 @@ class Encoding:
         self.graph.edata["weight"] = torch.from_numpy(weight[order])
         self.device = next(modules.parameters()).device
         # Where DGL cannot hold a graph beside its features, we keep its edges there ourselves.
-        self.copies_edges = self.device.type != "cpu" and not _dgl_has_cuda()
+        self.copies_edges = self.device.type != "cpu" and not _dgl_reaches(self.device)
         self._every_input: list[Tensor] = []
         if self.fanout is None:  # each step then reads the whole graph, so it is sent only once
             self._copy_edges(self.graph)
@@ -153,7 +153,7 @@ class Encoding:
             )
             projected = self.modules["inputs"](features)
             rows = projected + rows * is_learned if self.table_rows else projected
-        if rows.is_cuda and _dgl_has_cuda():
+        if _dgl_reaches(rows.device):
             blocks = [block.to(rows.device) for block in blocks]
         return self.modules["encoder"](blocks, rows)
 
@@ -179,9 +179,12 @@ def lacks_features(graph: FlatGraph) -> np.ndarray:
 
 
 @cache
-def _dgl_has_cuda() -> bool:
+def _dgl_reaches(device: torch.device) -> bool:
+    """Whether it is a GPU, and DGL was built for those."""
+    if device.type != "cuda":
+        return False
     try:
-        dgl.graph(([0], [0])).to("cuda")
+        dgl.graph(([0], [0])).to(device)
     except dgl.DGLError:
         return False
     return True

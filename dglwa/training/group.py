@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from functools import cache
 from itertools import cycle, islice
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ Arrived = tuple[np.ndarray, Tensor, np.ndarray | Tensor]  # `Gradients`, whose u
 
 # The others wait while rank 0 finishes a run. A dead rank is noticed by its closed connections.
 _PATIENCE = timedelta(hours=6)
+_FURTHER: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()  # groups, by default group
 
 
 class Group:
@@ -80,13 +81,12 @@ class DistributedGroup(Group):
 
     def __init__(self, device: torch.device) -> None:
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
-        self.hosts = _process_group("gloo", dist.group.WORLD)
         names = self.sum(np.eye(self.size)[self.rank] * _gpu_name(device))
         self.ranks_on_gpu = int((names == names[self.rank]).sum()) if device.type == "cuda" else 1
         # NCCL refuses two ranks on one GPU.
         is_able = device.type == "cuda" and self.ranks_on_gpu == 1 and dist.is_nccl_available()
-        self.gpus = None if self.any(not is_able)[0] else _process_group("nccl", dist.group.WORLD)
-        if device.type == "cuda" and self.gpus is None and self.rank == 0:
+        self.uses_nccl = not self.any(not is_able)[0]
+        if device.type == "cuda" and not self.uses_nccl and self.rank == 0:
             log.warning(
                 "Rows will pass through the hosts, which is slower. To avoid that, give each rank "
                 "a GPU of its own, and use a torch with NCCL."
@@ -94,9 +94,9 @@ class DistributedGroup(Group):
 
     def _wire(self, values: Tensor) -> tuple[Tensor, Any]:
         """The values where they are sent from, and the process group that carries them."""
-        if values.is_cpu or self.gpus is None:
-            return values.cpu(), self.hosts
-        return values, self.gpus
+        if values.is_cpu or not self.uses_nccl:
+            return values.cpu(), _process_group("gloo")
+        return values, _process_group("nccl")
 
     def _exchange(self, rows: Any, counts: list[int], expected: list[int]) -> Tensor:
         """Send each rank its stretch of rows. Those that come are on the same device."""
@@ -159,16 +159,21 @@ class DistributedGroup(Group):
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         summed = torch.tensor(values)
-        dist.all_reduce(summed, group=self.hosts)
+        dist.all_reduce(summed, group=_process_group("gloo"))
         return summed.numpy()
 
 
-@cache
-def _process_group(backend: str, world: Any) -> Any:
-    """All the ranks, on that back end. The caller may have made the `world` with another."""
-    if dist.get_backend(world) == backend:
-        return world
-    return dist.new_group(backend=backend, timeout=_PATIENCE)
+def _process_group(backend: str) -> Any:
+    """All the ranks, on that back end. The caller may have joined them by another.
+
+    Keep no reference to it: a group that outlives `destroy_process_group` can abort the exit.
+    """
+    if dist.get_backend() == backend:
+        return None
+    further = _FURTHER.setdefault(dist.group.WORLD, {})
+    if backend not in further:
+        further[backend] = dist.new_group(backend=backend, timeout=_PATIENCE)
+    return further[backend]
 
 
 def _gpu_name(device: torch.device) -> int:
@@ -207,6 +212,5 @@ def joined_group(device: str) -> Iterator[Group]:
 
 
 def _leave() -> None:
-    _process_group.cache_clear()
     if dist.is_initialized():
         dist.destroy_process_group()

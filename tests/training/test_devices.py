@@ -1,12 +1,13 @@
 """What a step asks of a GPU, on a stand-in for one. It says nothing of a real GPU's speed."""
 
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from helpers import random_graph
+from helpers import LOOPBACK, random_graph
 from stand_in import DEVICE, StandIn
 from worlds import quick_fit
 
@@ -45,7 +46,6 @@ def device(monkeypatch):
     stand_in, names = StandIn(), {"cpu": torch.device("cpu"), "cuda": DEVICE}
     monkeypatch.setattr("dglwa.training.trainer.resolve_device", names.get)
     monkeypatch.setattr("dglwa.devices.pinned_bytes", stand_in.pinned_bytes)
-    monkeypatch.setattr("dglwa.training.encoding._dgl_has_cuda", lambda: False)
     monkeypatch.setattr(segments, "torch_scatter", lambda: None)
     return stand_in
 
@@ -148,12 +148,11 @@ def cluster(monkeypatch):
             "get_world_size": lambda: 2,
             "is_initialized": lambda: True,
             "is_nccl_available": lambda: has_nccl,
-            "group": SimpleNamespace(WORLD=None),
             "all_reduce": all_reduce,
             "all_to_all_single": all_to_all_single,
         }
         monkeypatch.setattr(groups, "dist", SimpleNamespace(**fakes))
-        monkeypatch.setattr(groups, "_process_group", lambda backend, world: backend)
+        monkeypatch.setattr(groups, "_process_group", lambda backend: backend)
         for name, fake in {
             "is_available": lambda: True,
             "device_count": lambda: gpus,
@@ -172,17 +171,17 @@ def cluster(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "machine", "expected"),
     [
-        ("auto", {"gpus": 2}, ([1], 1, "nccl")),
-        ("auto", {"gpus": 1}, ([0], 2, None)),
-        ("cuda", {"gpus": 2, "has_nccl": False}, ([1], 1, None)),
-        ("cuda:2", {"gpus": 4, "first_takes": 2}, ([2], 2, None)),
-        ("cpu", {"gpus": 2}, ([], 1, None)),
+        ("auto", {"gpus": 2}, ([1], 1, True)),
+        ("auto", {"gpus": 1}, ([0], 2, False)),
+        ("cuda", {"gpus": 2, "has_nccl": False}, ([1], 1, False)),
+        ("cuda:2", {"gpus": 4, "first_takes": 2}, ([2], 2, False)),
+        ("cpu", {"gpus": 2}, ([], 1, False)),
     ],
 )
 def test_ranks_take_nccl_only_with_a_gpu_each(name, machine, expected, cluster):
     taken = cluster(**machine)
     with joined_group(name) as group:
-        assert (taken, group.ranks_on_gpu, group.gpus) == expected
+        assert (taken, group.ranks_on_gpu, group.uses_nccl) == expected
 
 
 @pytest.mark.parametrize("gpus", [2, 1])
@@ -206,3 +205,16 @@ def test_a_resumed_run_joins_its_ranks_on_the_device_that_it_saved(family, tmp_p
     monkeypatch.setattr("dglwa.run.fit.joined_group", lambda x: asked.append(x) or joined_group(x))
     dglwa.fit(None, tmp_path, resume=True, epochs=2)
     assert asked == ["cpu"]
+
+
+def test_a_group_lets_go_of_its_process_group(monkeypatch):
+    """Gloo's threads would otherwise live on into the interpreter's exit."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", LOOPBACK["GLOO_SOCKET_IFNAME"])
+    dist = torch.distributed
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        group, world = groups.DistributedGroup(torch.device("cpu")), weakref.ref(dist.group.WORLD)
+        assert group.any(True, False) == [True, False]
+    finally:
+        dist.destroy_process_group()
+    assert world() is None
