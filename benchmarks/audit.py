@@ -32,7 +32,9 @@ def planted(schema, facts, rng):
     once = facts[~is_mirrored | (facts.head <= facts.tail)]
     order = np.argsort(facts.relation, kind="stable")
     copied = once.sample(len(once) // 50, rng.integers(1 << 30))
-    low, high = (np.searchsorted(facts.relation[order], copied.relation, x) for x in ("left", "right"))
+    low, high = (
+        np.searchsorted(facts.relation[order], copied.relation, x) for x in ("left", "right")
+    )
     false = replace(copied, tail=facts.tail[order[rng.integers(low, high)]])
     false = false[~np.isin(pairs(schema, false), pairs(schema, facts)) & (false.head != false.tail)]
     both = false[canonical[schema.inverse(false.relation)] == false.relation].reversed()
@@ -54,7 +56,9 @@ def row(name, seed=0):
     facts = Triples.join([true, false]).merged(schema)[0]
     facts = facts[rng.permutation(len(facts))]
     start = time.perf_counter()
-    run = dglwa.fit(FlatGraph.whole(schema, facts), blend=False, calibrate=False, estimate_weights=False)
+    run = dglwa.fit(
+        FlatGraph.whole(schema, facts), blend=False, calibrate=False, estimate_weights=False
+    )
     trained = time.perf_counter()
     listed = run.audit_table(len(facts))
     seconds = {"Embedding, s": trained - start, "Audit, s": time.perf_counter() - trained}

@@ -73,7 +73,7 @@ def train(args: Namespace) -> None:
         _settings(args, **_given(args, TRAIN_FLAGS)),
     )
     if os.environ.get("RANK", "0") == "0":
-        _print(args, metrics, lambda all_splits: show.metrics(dict(list(all_splits.items())[-1:])))
+        _print(args, metrics, show.metrics)
         log.info(
             f"The run is in {args.out}."
             if args.out

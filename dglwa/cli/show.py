@@ -11,6 +11,7 @@ from dglwa.reporting.headlines import (
     other_metrics,
     ranking_rows,
     verdict,
+    weights_verdict,
 )
 
 
@@ -28,8 +29,9 @@ def aligned(rows: Sequence[Sequence[str]], texts: int = 1, ends_in_text: bool = 
 
 
 def metrics(splits: dict[str, Any]) -> str:
+    """The figures of the last split."""
     lines = []
-    for split, found in splits.items():
+    for split, found in list(splits.items())[-1:]:
         if rows := ranking_rows(found):
             lines.append(
                 aligned(
@@ -47,6 +49,7 @@ def metrics(splits: dict[str, Any]) -> str:
         lines += [f"{title}: {line}" for title, line in other_metrics(found).items()]
         if sentence := verdict(found):
             lines += ["", sentence]
+    lines += filter(None, [weights_verdict(splits.get("valid", {}))])
     return "\n".join(lines) or "There were no held-out triples to evaluate."
 
 
@@ -116,9 +119,9 @@ def explanation(found: dict[str, Any], top: int) -> str:
     for rule in found["rules"][:top]:
         lines += [
             "",
-            rule["rule"],
-            f"  PCA confidence {number(rule['pca'])}; right for {rule['support']:,} of "
-            f"{rule['body_size']:,} training pairs",
+            rule["in_words"],
+            f"  Right for {rule['support']:,} of {rule['body_size']:,} training pairs; "
+            f"PCA confidence {number(rule['pca'])}",
         ]
         lines += [f"  because {_facts(atoms)}" for atoms in rule["because"]]
         if (more := rule["groundings"] - len(rule["because"])) > 0:

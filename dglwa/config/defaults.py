@@ -88,8 +88,9 @@ class _Chooser:
         config, size = self.config, self.size
         queries = max(min(share * size, most) for share, most in _PATH_QUERIES)
         paths = {"layers": 4} if is_dense(self.graph) else {}
-        if not paths and size > _SMALL:
-            paths = {"nodes": 500, "common": 30}
+        if not paths and size > _SMALL:  # only where links are few do long paths say more
+            is_sparse = size < 4 * self.graph.schema.num_entities
+            paths = {"nodes": 500, "common": 30} if is_sparse else {"layers": 4, "common": 30}
         if config.effort == "quick":
             self.default(sources=QUICK_SOURCES)
             queries /= 4

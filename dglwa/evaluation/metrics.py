@@ -1,5 +1,7 @@
 """Metrics of ranks and of predicted weights."""
 
+from typing import Any
+
 import numpy as np
 
 from dglwa.errors import InputError
@@ -55,6 +57,20 @@ def ndcg(query: np.ndarray, ranks: np.ndarray, gains: np.ndarray) -> np.ndarray:
     ideal[order] = 1 + np.arange(len(query)) - np.searchsorted(query[order], query[order])
     reached, best = (np.bincount(query, gains / np.log2(1 + r)) for r in (ranks, ideal))
     return np.minimum(1, np.divide(reached, best, out=np.full(len(best), np.nan), where=best > 0))
+
+
+def interval_metrics(
+    predicted: np.ndarray, low: np.ndarray, high: np.ndarray, true: np.ndarray
+) -> dict[str, Any]:
+    """How often intervals hold the true weight, overall and in each fifth of the predictions."""
+    holds = (low.astype(np.float32) <= true) & (true <= high.astype(np.float32))
+    band = np.searchsorted(np.quantile(predicted, [0.2, 0.4, 0.6, 0.8]), predicted)
+    bands = [float(holds[band == number].mean()) for number in np.unique(band)]
+    return {
+        "coverage": float(holds.mean()),
+        "width": float((high - low).mean()),
+        "coverage_by_band": bands,
+    }
 
 
 def weight_metrics(predicted: np.ndarray, true: np.ndarray, strong: float) -> dict[str, float]:

@@ -192,6 +192,11 @@ class FlatGraph:
         parts = [*self.splits.values(), *self.arriving.values(), *filter(None, [self.unjudged])]
         return Triples.join(parts) if self.is_split else self.train
 
+    def rows(self) -> Triples:
+        """Every fact, and every known non-link."""
+        facts = self.everything()
+        return Triples.join([facts, *self.non_links.values()]) if self.non_links else facts
+
     def with_non_links_apart(self) -> "FlatGraph":
         """A weight of 0 says that there is no link, so such rows leave the splits."""
         non_links = {

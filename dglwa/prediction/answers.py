@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dglwa.errors import InputError
 from dglwa.evaluation.ranking import best_answers
-from dglwa.graph.adjacency import Adjacency, Neighbours
+from dglwa.graph.adjacency import Neighbours
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
 from dglwa.prediction.options import PredictOptions
@@ -18,6 +18,7 @@ from dglwa.progress import log, progress
 from dglwa.sampling.negative_graph import QueryGraph
 
 _ROWS_AT_ONCE = 1 << 16
+_WEIGHED = 50  # of the likeliest answers, beyond twice those asked for, that can lead by weight
 _MOST_PAIRS = 2e11  # that a search of a whole relation may score
 
 
@@ -52,6 +53,10 @@ class Answerer:
             self.predictor, self.calibrator = pipeline.predictor, pipeline.calibrator
         else:
             self.predictor, self.calibrator = pipeline.model, pipeline.model_calibrator
+        if options.by == "weight":
+            pipeline.required_regressor()
+            if self.calibrator is None:
+                raise InputError("Ordering by weight needs probabilities, and this run has none.")
         if options.missing and self.calibrator:
             self.share = self.calibrator.share_of(options.missing)
 
@@ -59,21 +64,29 @@ class Answerer:
         self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, scores: np.ndarray
     ) -> pa.Table:
         triples = Triples.answering(self.schema, anchor, directed, answer)
-        probability, weight = None, None
-        if self.calibrator:
-            chance = self.calibrator.probability(scores, self.pipeline.lack, self.share)
-            probability = np.where(self.pipeline.is_fact(triples), 1, chance).astype(np.float32)
+        weights = np.full((3, len(scores)), np.nan, self.flat.train.weight.dtype)
         if self.options.weights and len(scores):
-            weight = self.pipeline.shown_weights(triples)
-        weight_type = pa.from_numpy_dtype(self.flat.train.weight.dtype)
-        figures = {
-            "score": scores,
-            "probability": pa.nulls(len(scores), pa.float32())
-            if probability is None
-            else probability,
-            "weight": pa.nulls(len(scores), weight_type) if weight is None else weight,
+            weights[:] = self.pipeline.shown_weights(triples)
+        estimates = {"probability": self._probability(triples, scores)}
+        estimates |= zip(("weight", "weight_low", "weight_high"), weights, strict=True)
+        figures = {"score": scores} | {
+            n: pa.array(x, from_pandas=True) for n, x in estimates.items()
         }
         return pa.table(triples.labelled(self.schema) | named(self.schema, triples) | figures)
+
+    def _probability(self, triples: Triples, scores: np.ndarray) -> np.ndarray:
+        if self.calibrator is None:
+            return np.full(len(scores), np.nan, np.float32)
+        chance = self.calibrator.probability(scores, self.pipeline.lack, self.share)
+        return np.where(self.pipeline.is_fact(triples), 1, chance).astype(np.float32)
+
+    def merit(self, triples: Triples, scores: np.ndarray) -> np.ndarray:
+        """What the answers are ordered by."""
+        if self.options.by == "probability" or not len(scores):
+            return scores
+        return np.asarray(
+            self._probability(triples, scores) * self.pipeline.shown_weights(triples).weight
+        )
 
     def score(self, triples: Triples) -> Iterator[pa.Table]:
         """Each is scored as the answer to its tail query."""
@@ -84,37 +97,41 @@ class Answerer:
                 raise InputError("The model gives scores that are not finite.")
             yield self.table(head, relation, tail, scores)
 
-    def _best(
+    def best(
         self, anchor: np.ndarray, directed: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For some queries at a time: each result's query, answer and score."""
-        schema, options, facts = self.schema, self.options, self.flat.everything()
+        schema, options = self.schema, self.options
         allowed = np.unique(schema.entity_ids(options.candidates)) if options.candidates else None
-        listed = (
-            Triples.join([facts, *self.flat.non_links.values()]) if self.flat.non_links else facts
-        )
-        barring = Neighbours if options.unlinked else Adjacency
-        is_open = options.include_known and not options.unlinked
-        known = None if is_open else barring(schema, listed, anchor)
+        known = None if options.include_known else self.pipeline.listed(anchor)
+        if options.unlinked:
+            known = Neighbours(schema, self.flat.rows(), anchor)
         # Many scorers favour (a, r, a), so it is offered only for relations that have such triples.
-        is_reflexive = np.isin(
-            directed % schema.num_relations, facts.relation[facts.head == facts.tail]
-        )
-        step = max(1, _ROWS_AT_ONCE // min(options.top, schema.num_entities))
+        is_reflexive = self.pipeline.has_loops[directed]
+        top = options.top if options.by == "probability" else _WEIGHED + 2 * options.top
+        step = max(1, _ROWS_AT_ONCE // min(top, schema.num_entities))
         with progress("Predicting", len(anchor)) as show:
             for first in range(0, len(anchor), step):
                 rows = slice(first, first + step)
                 queries = QueryGraph(schema, anchor[rows], directed[rows], allowed)
-                scores, ids = best_answers(self.predictor, queries, options.top + 1, known)
+                scores, ids = best_answers(self.predictor, queries, top + 1, known)
                 wanted = (ids >= 0) & ((ids != anchor[rows, None]) | is_reflexive[rows, None])
-                wanted &= wanted.cumsum(1) <= options.top
-                yield first + wanted.nonzero()[0], ids[wanted], scores[wanted]
+                wanted &= wanted.cumsum(1) <= top
+                query, ids, scores = first + wanted.nonzero()[0], ids[wanted], scores[wanted]
+                if options.by == "weight":
+                    merit = self.merit(
+                        Triples.answering(schema, anchor[query], directed[query], ids), scores
+                    )
+                    place = np.arange(len(query)) - np.searchsorted(query, query)
+                    kept = np.lexsort((-merit, query))[place < options.top]
+                    query, ids, scores = query[kept], ids[kept], scores[kept]
+                yield query, ids, scores
                 show(first + len(queries))
 
     def answer(self, anchor: np.ndarray, directed: np.ndarray) -> Iterator[pa.Table]:
         """The best answers to each query in turn. `query` counts the queries from 1."""
         answered = np.zeros(len(anchor), bool)
-        for query, ids, scores in self._best(anchor, directed):
+        for query, ids, scores in self.best(anchor, directed):
             answered[query] = True
             yield self.table(anchor[query], directed[query], ids, scores).append_column(
                 "query", [query + 1]
@@ -132,7 +149,7 @@ class Answerer:
         `chance` is each one's, if the pair lacks some link; `probability` does not assume that.
         """
         logs = ranker.log_shares(self.pipeline.pair_evidence, head, tail)[0]
-        listed = Triples.join([self.flat.everything(), *self.flat.non_links.values()])
+        listed = self.flat.rows()
         if not self.options.include_known:
             logs[listed.relation[(listed.head == head) & (listed.tail == tail)]] = -np.inf
         best = np.argsort(-logs, kind="stable")[: min(self.options.top, np.isfinite(logs).sum())]
@@ -153,11 +170,12 @@ class Answerer:
                 "Restrict the tails with --candidates, or list the heads with --queries."
             )
         directed = np.full(len(heads), relation, np.int32)
-        kept: Any = (np.zeros(0, int), np.zeros(0, np.int32), np.zeros(0, np.float32))
+        kept: Any = (np.zeros(0, int), np.zeros(0, np.int32), *np.zeros((2, 0), np.float32))
         is_symmetric = self.pipeline.context.rates.canonical[schema.inverse(relation)] == relation
-        for found in self._best(heads, directed):
-            both = [np.append(*pair) for pair in zip(kept, found, strict=True)]
-            best = np.argsort(-both[2], kind="stable")
+        for found in self.best(heads, directed):
+            merit = self.merit(Triples.of(heads[found[0]], directed[found[0]], found[1]), found[2])
+            both = [np.append(*pair) for pair in zip(kept, (*found, merit), strict=True)]
+            best = np.lexsort((-both[2], -both[3]))
             if is_symmetric:  # each pair once, the way round that scores higher
                 ends = np.sort([heads[both[0][best]], both[1][best]], 0)
                 best = best[np.sort(np.unique(schema.key(ends[0], 0, ends[1]), True)[1])]

@@ -38,7 +38,7 @@ class Context:
     effort: str = "default"
     text: str | None = None  # the sentence encoder
     weights: str = "given"  # those that the sources read: as the setting has them, or `none`
-    device: str = "cpu"  # of the path network
+    device: str = "cpu"  # of the sources that are networks
     fitted_on: "Context | None" = None  # if the sources come from another graph
 
     def moved(self, flat: FlatGraph, model: LinkModel | None) -> "Context":

@@ -20,7 +20,9 @@ class Intervals:
     reach: np.ndarray  # (2, bands), down and up
 
     @classmethod
-    def fit(cls, predicted: np.ndarray, spread: np.ndarray, true: np.ndarray, bounds: np.ndarray) -> "Intervals | None":
+    def fit(
+        cls, predicted: np.ndarray, spread: np.ndarray, true: np.ndarray, bounds: np.ndarray
+    ) -> "Intervals | None":
         """From held-out triples, with the `bounds` of each one's weight. None if they are too few."""
         if len(true) < _FEWEST:
             return None
@@ -41,7 +43,9 @@ class Intervals:
 
     def around(self, predicted: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """(2, triples): the lower and the upper ends."""
-        return np.asarray(predicted + self.reach[:, np.searchsorted(self.edges, predicted)] * spread)
+        return np.asarray(
+            predicted + self.reach[:, np.searchsorted(self.edges, predicted)] * spread
+        )
 
     def state(self) -> Arrays:
         return vars(self)

@@ -9,6 +9,7 @@ import numpy as np
 from dglwa._kernels.search import locate
 from dglwa.arrays import Arrays, check_floats, check_indices, inside, require, under
 from dglwa.errors import InputError
+from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.triples import Triples
 from dglwa.nn.predictor import Predictor, TriplePredictor
 from dglwa.prediction.calibration import Calibrator, Lack
@@ -22,7 +23,7 @@ from dglwa.prediction.probe import Probe
 from dglwa.prediction.relation_ranker import PairEvidence
 from dglwa.prediction.sources.base import SOURCES, Source, Unavailable, Useless
 from dglwa.prediction.sources.paths import PathEvidence
-from dglwa.prediction.weight_regressor import WeightRegressor
+from dglwa.prediction.weight_regressor import Estimate, WeightRegressor
 from dglwa.progress import log
 from dglwa.registry import import_all
 
@@ -47,6 +48,7 @@ class Pipeline:
     _sample: Queries | None = None  # of the graph's queries, as fitting the combiner drew it
     lack: Lack = field(default_factory=Lack)  # what the probabilities assume
     notices: list[str] = field(default_factory=list)  # why a part that was asked for is missing
+    _times_listed: int = 0
 
     @property
     def model(self) -> Predictor:
@@ -67,9 +69,16 @@ class Pipeline:
 
     @property
     def weight_predictor(self) -> Predictor:
-        if self.has_weights and self.regressor is None:
+        if self.has_weights:
+            self.required_regressor()
+        return TriplePredictor(self.context.flat.schema, lambda x: self.estimate_weights(x).weight)
+
+    def required_regressor(self) -> WeightRegressor:
+        if not self.has_weights:
+            raise InputError("This graph has no weights to predict: they are all equal, or absent.")
+        if self.regressor is None:
             raise InputError("This run was trained with estimate_weights = false.")
-        return TriplePredictor(self.context.flat.schema, self.estimate_weights)
+        return self.regressor
 
     def fit_answers(
         self, options: PipelineOptions, valid: Triples, trained: Mapping[str, Arrays] = {}
@@ -168,32 +177,44 @@ class Pipeline:
     def fit_regressor(self, valid: Triples) -> None:
         if self.has_weights:
             log.info("Fitting the weight regressor.")
-            self.regressor = WeightRegressor.fit(self.context)
-
-    def fit_intervals(self, valid: Triples) -> None:
-        pass
+            self.regressor = WeightRegressor.fit(self.context, valid)
 
     @property
     def has_weights(self) -> bool:
         return self.regressor is not None or self.context.has_weights
 
-    def estimate_weights(self, triples: Triples) -> np.ndarray | None:
-        """On the scaled range; None if that takes a regressor and there is none."""
-        if not self.has_weights:
-            return self.context.train.weight[:1].repeat(len(triples))
-        return self.regressor.predict(triples) if self.regressor else None
+    def estimate_weights(self, triples: Triples) -> Estimate:
+        """On the scaled range. They are NaN if that takes a regressor and there is none."""
+        if self.regressor:
+            return self.regressor.estimate(triples)
+        same = np.float32(np.nan) if self.has_weights else self.context.train.weight[0]
+        return Estimate(*np.full((3, len(triples)), same))
 
-    def shown_weights(self, triples: Triples) -> np.ndarray | None:
+    def shown_weights(self, triples: Triples) -> Estimate:
         """On the user's scale. A training triple has the weight that it came with."""
-        if (estimate := self.estimate_weights(triples)) is None:
-            return None
-        flat = self.context.flat
-        weight = self.context.scaling.restore(estimate, triples.relation)
-        if self.has_weights:
+        flat, scaled = self.context.flat, self.estimate_weights(triples)
+        shown = np.stack([self.context.scaling.restore(x, triples.relation) for x in scaled])
+        if self.regressor:
             keys, known = self._train_by_key
             place = locate(keys, triples.keys(flat.schema))
-            weight = np.where(place >= 0, known[place], weight)
-        return weight.astype(flat.train.weight.dtype)
+            shown = np.where(place >= 0, known[place], shown)
+        return Estimate(*shown.astype(flat.train.weight.dtype))
+
+    def listed(self, anchor: np.ndarray) -> Adjacency:
+        """The rows of every split, for these anchors at least. A second call indexes them all."""
+        self._times_listed += 1
+        if self._times_listed > 1:
+            return self._all_listed
+        return Adjacency(self.context.flat.schema, self.context.flat.rows(), anchor)
+
+    @cached_property
+    def _all_listed(self) -> Adjacency:
+        return Adjacency(self.context.flat.schema, self.context.flat.rows())
+
+    @cached_property
+    def has_loops(self) -> np.ndarray:
+        """As the context has it, but by the facts of every split."""
+        return self.context.flat.everything().has_loops(self.context.flat.schema)
 
     def is_fact(self, triples: Triples) -> np.ndarray:
         return locate(self._train_by_key[0], triples.keys(self.context.flat.schema)) >= 0

@@ -1,56 +1,115 @@
-"""Predicts a triple's weight with boosted trees on weight statistics and embeddings."""
+"""Predicts a triple's weight, and an interval for it, with boosted trees."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dglwa._kernels.search import locate
-from dglwa.arrays import Arrays
+from dglwa.arrays import Arrays, inside, under
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
 from dglwa.prediction.context import Context
 from dglwa.prediction.features.triple import TripleFeatures
-from dglwa.prediction.features.weights import FOLDS
-from dglwa.prediction.forest import Forest, as_matrix
+from dglwa.prediction.features.weights import FOLDS, Folds
+from dglwa.prediction.forest import Features, Forest, as_matrix
+from dglwa.prediction.intervals import Intervals
 from dglwa.transforms.scaling import LOGISTIC
 
-_MOST_ROWS = 300_000
-_FEWEST_FOR_A_RANGE = 20
+_MOST_ROWS, _ROWS_FOR_SPREAD = 300_000, 60_000
+_FEWEST_FOR_A_RANGE, _FEWEST_TO_CORRECT, _PARTS = 20, 1000, 3
+_LEAST_SPREAD = 0.02  # of the mean error
+_ROUNDS = {"quick": 70, "default": 120, "best": 400}
+# What the correction sees, beside the first estimate and the embedding's scores.
+_OF_THE_PAIR = ("triple count", "pair count", "reversed pair count", "unmatched pair count")
+_SMALL = {
+    "max_iter": 40,
+    "learning_rate": 0.2,
+    "min_samples_leaf": 50,
+    "max_bins": 63,
+    "max_depth": 7,
+}
+_SMALLEST = _SMALL | {"learning_rate": 0.1, "max_leaf_nodes": 8, "max_features": 1.0}
+_OPTIONAL: dict[str, Any] = {"spread": Forest, "correction": Forest, "intervals": Intervals}
+
+
+class Estimate(NamedTuple):
+    """On the scaled range. A run with no intervals has NaN for their ends."""
+
+    weight: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
 
 @dataclass
 class WeightRegressor:
-    """The score is no feature: every training triple scores high, so it would mislead the trees."""
+    """`forest` learns from training rows, whose scores are all high and so are no feature of it.
+
+    `correction` adds what scores say, as validation shows it. `spread` gives the usual error.
+    """
 
     features: TripleFeatures
     forest: Forest
+    spread: Forest | None = None
+    correction: Forest | None = None
+    intervals: Intervals | None = None
 
     @classmethod
-    def fit(cls, context: Context) -> "WeightRegressor":
-        from sklearn.ensemble import HistGradientBoostingRegressor
-
+    def fit(cls, context: Context, valid: Triples) -> "WeightRegressor":
         train, rng = context.scaled_rows, np.random.default_rng(context.seed)
         features = TripleFeatures.fit(context, rng)
         rows = rng.permutation(len(train))[:_MOST_ROWS]
         folds = _folds(context.flat.schema, train, context.flat.valid, rng)
-        columns = features(train[rows], (folds[rows], folds))
-        names, matrix = list(columns), as_matrix(columns)
-        del columns
+        columns, true = features(train[rows], (folds[rows], folds)), train.weight[rows]
         # Under a heavy tail most of a weight is noise, so the trees are small and seek its median.
         is_heavy = (context.scaling.curve[train.relation[rows]] == LOGISTIC).mean() > 0.5
-        trees = HistGradientBoostingRegressor(
+        rounds = _ROUNDS[context.effort]
+        leaves = (
+            np.clip(len(rows) // 1000, 4, 63) if is_heavy else np.clip(len(rows) // 600, 31, 255)
+        )
+        forest = _boosted(
+            columns,
+            true,
             loss="absolute_error" if is_heavy else "squared_error",
-            max_iter=120,
-            learning_rate=0.15,
-            max_depth=8,
-            max_leaf_nodes=int(np.clip(len(rows) // 1000, 4, 63)) if is_heavy else 63,
-            max_features=0.3,
+            max_iter=rounds,
+            learning_rate=round(1.2 / rounds**0.5, 2),
+            max_leaf_nodes=int(leaves),
             early_stopping=len(rows) > 100,
-            random_state=context.seed,
-        ).fit(matrix.T, train.weight[rows])
-        return cls(features, Forest.from_sklearn(trees, names))
+        )
+        columns = {name: column[:_ROWS_FOR_SPREAD] for name, column in columns.items()}
+        columns["estimate"] = forest.predict(columns)
+        errors = abs(true[:_ROWS_FOR_SPREAD] - columns["estimate"])
+        roots = np.sqrt(errors + _LEAST_SPREAD * errors.mean() + 1e-9)
+        regressor = cls(features, forest, _boosted(columns, roots, **_SMALL | {"loss": "poisson"}))
+        regressor.fit_on_validation(valid, may_correct=not is_heavy)
+        return regressor
+
+    def fit_on_validation(self, valid: Triples, may_correct: bool = False) -> None:
+        """The intervals see each triple's error under a correction that was fitted without it."""
+        if not len(valid):
+            return
+        context, columns = self.features.context, self._described(valid)
+        true, estimate, bounds = (
+            context.scaling(valid),
+            columns["estimate"],
+            self._bounds[:, valid.relation],
+        )
+        if may_correct and context.model and len(valid) >= _FEWEST_TO_CORRECT:
+            inputs, left = self._with_scores(columns, valid), true - estimate
+            part, corrected = (valid.head + valid.tail) % _PARTS, estimate.copy()
+            for rows in (part == number for number in range(_PARTS)):
+                others, own = ({n: x[keep] for n, x in inputs.items()} for keep in (~rows, rows))
+                if 0 < rows.sum() < len(rows):
+                    corrected[rows] += _boosted(others, left[~rows], **_SMALLEST).predict(own)
+            lead = left**2 - (true - corrected.clip(*bounds)) ** 2
+            if lead.mean() > lead.std() / np.sqrt(len(lead)):
+                self.correction, estimate = (
+                    _boosted(inputs, left, **_SMALLEST),
+                    corrected.clip(*bounds),
+                )
+        self.intervals = Intervals.fit(estimate, self._spread(columns), true, bounds)
 
     @cached_property
     def _bounds(self) -> np.ndarray:
@@ -64,16 +123,55 @@ class WeightRegressor:
         has_enough = np.bincount(relation, minlength=count) >= _FEWEST_FOR_A_RANGE
         return np.where(has_enough, [low, high], [[weight.min()], [weight.max()]])
 
-    def predict(self, asked: Triples) -> np.ndarray:
-        """On the scaled range."""
-        return self.forest.predict(self.features(asked)).clip(*self._bounds[:, asked.relation])
+    def _described(self, asked: Triples, folds: Folds | None = None) -> Features:
+        columns = self.features(asked, folds)
+        return columns | {
+            "estimate": self.forest.predict(columns).clip(*self._bounds[:, asked.relation])
+        }
+
+    def _with_scores(self, columns: Features, asked: Triples) -> Features:
+        context = self.features.context
+        assert context.model is not None
+        tail, head = context.model.score_answers(*asked.queries(context.flat.schema)).reshape(2, -1)
+        kept = {name: columns[name] for name in ("estimate", *_OF_THE_PAIR)}
+        return kept | {"tail score": tail, "head score": head}
+
+    def _spread(self, columns: Features) -> np.ndarray:
+        if self.spread is None:
+            return np.ones(len(columns["estimate"]))
+        return np.exp(2 * self.spread.predict(columns))  # Poisson trees add up to a logarithm
+
+    def estimate(self, asked: Triples, folds: Folds | None = None) -> Estimate:
+        """With `folds` the triples are the graph's own, so their scores cannot be used."""
+        columns, bounds = self._described(asked, folds), self._bounds[:, asked.relation]
+        weight = columns["estimate"]
+        if self.correction and folds is None and self.features.context.model:
+            weight = (weight + self.correction.predict(self._with_scores(columns, asked))).clip(
+                *bounds
+            )
+        if self.intervals is None:
+            return Estimate(weight, weight * np.nan, weight * np.nan)
+        return Estimate(weight, *self.intervals.around(weight, self._spread(columns)).clip(*bounds))
 
     def state(self) -> Arrays:
-        return self.features.state() | self.forest.state()
+        arrays = self.features.state() | self.forest.state()
+        for name in _OPTIONAL:
+            arrays |= under(name, part.state()) if (part := getattr(self, name)) else {}
+        return arrays
 
     @classmethod
     def from_state(cls, arrays: Arrays, context: Context) -> "WeightRegressor":
-        return cls(TripleFeatures.from_state(arrays, context), Forest.from_state(arrays))
+        stored = {name: inside(name, arrays) for name in _OPTIONAL}
+        parts = {name: _OPTIONAL[name].from_state(own) for name, own in stored.items() if own}
+        return cls(TripleFeatures.from_state(arrays, context), Forest.from_state(arrays), **parts)
+
+
+def _boosted(columns: Features, target: np.ndarray, **settings: Any) -> Forest:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    usual = {"max_depth": 12, "max_features": 0.3, "early_stopping": False, "random_state": 0}
+    trees = HistGradientBoostingRegressor(**usual | settings).fit(as_matrix(columns).T, target)
+    return Forest.from_sklearn(trees, list(columns))
 
 
 def _folds(schema: Schema, train: Triples, valid: Triples, rng: np.random.Generator) -> np.ndarray:

@@ -25,7 +25,16 @@ _OTHERS = {
             "auprc": "AUPRC",
         },
     ),
-    "weight": ("Scaled weights", {"mse": "MSE", "mae": "MAE", "strong_f1": "strong-fact F1"}),
+    "weight": (
+        "Scaled weights",
+        {
+            "mse": "MSE",
+            "mae": "MAE",
+            "strong_f1": "strong-fact F1",
+            "coverage": "coverage of the 90% intervals",
+            "width": "their width",
+        },
+    ),
     "relation": ("Relations", {"mrr": "MRR", "hits@1": "Hits@1", "hits@3": "Hits@3"}),
     "ndcg": ("nDCG", {"linear": "linear", "exponential": "exponential"}),
 }
@@ -77,6 +86,18 @@ def verdict(metrics: dict[str, Any]) -> str:
     if own["hits@1"] < 0.5:
         return f"Treat this run's answers as leads to check: {found}, against {guess}."
     return f"This run is a strong guide to what is missing: {found}, against {guess}."
+
+
+def weights_verdict(metrics: dict[str, Any]) -> str:
+    """One sentence on what the weights were worth, from the figures of validation."""
+    if not (worth := metrics.get("worth_of_weights")):
+        return ""
+    found = (
+        f"validation WaMRR is {worth['with']:.3f}, and {worth['without']:.3f} if they are hidden"
+    )
+    if (lead := worth["with"] - worth["without"]) <= 2 * worth["error"]:
+        return f"The weights make no clear difference to the answers: {found}."
+    return f"The weights improve the answers by about {lead / worth['without']:.1%}: {found}."
 
 
 def other_metrics(metrics: dict[str, Any]) -> dict[str, str]:

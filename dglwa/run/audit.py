@@ -47,7 +47,10 @@ class Audit:
     def doubts(self) -> Doubts:
         doubts = find_doubts(self.context, self.facts, self._embed)
         found = ", ".join(f"{x:.2f} by {name}" for name, x in doubts.check.items())
-        log.info("Planted facts were found with an average precision of %s.", found.replace("by audit", "by the audit"))
+        log.info(
+            "Planted facts were found with an average precision of %s.",
+            found.replace("by audit", "by the audit"),
+        )
         if unknown := len(self.facts.first) - len(doubts.triples):
             log.info("%s facts are not judged: too little else is known of an end.", f"{unknown:,}")
         return doubts
@@ -65,5 +68,7 @@ class Audit:
             return least_supported(self.context, self.facts, self.doubts, options.top)
         regressor = self.run.pipeline.required_regressor()
         if regressor.intervals is None:
-            raise InputError("This run has no intervals for its weights: they need validation triples.")
+            raise InputError(
+                "This run has no intervals for its weights: they need validation triples."
+            )
         return most_surprising(self.context, self.facts, regressor, options.top)

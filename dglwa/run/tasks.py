@@ -11,6 +11,7 @@ from dglwa.errors import InputError
 from dglwa.evaluation.classification_evaluator import ClassificationEvaluator
 from dglwa.evaluation.link_evaluator import link_task
 from dglwa.evaluation.link_prediction import LinkPrediction
+from dglwa.evaluation.metrics import interval_metrics
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.evaluation.tail_prediction import tail_ndcg
 from dglwa.evaluation.weight_evaluator import WeightEvaluator
@@ -71,6 +72,9 @@ def weight_prediction(run: RunState, split: str, options: EvaluationOptions) -> 
             TriplePredictor(schema, expected) if options.with_false else pipeline.weight_predictor
         )
         metrics = evaluator(predictor).metrics
+    if pipeline.regressor and pipeline.regressor.intervals:
+        facts = run.start.held_out.required(split)
+        metrics |= interval_metrics(*pipeline.regressor.estimate(facts), run.start.scaling(facts))
     if fits_weights:
         metrics["objective"] = evaluator(TriplePredictor(schema, by_loss)).metrics
     return {"weight": metrics}

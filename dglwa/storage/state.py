@@ -65,7 +65,8 @@ class RunState:
         if self.outdated is None:
             return self.fitted
         valid = self.start.held_out.triples("valid")
-        self.fitted.fit_intervals(valid)
+        if self.fitted.regressor:
+            self.fitted.regressor.fit_on_validation(valid)
         if self.config.combined or self.config.calibrate:
             log.warning(
                 "This run is of an earlier format, so its combiner and probabilities are being "

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dglwa._kernels.paths.layers import EPSILON
+from dglwa.devices import sum_rows, take_rows, upload
 
 # Relation vectors are stored this many times too small, so that Adam moves them that much faster.
 RELATION_GAIN = 4
@@ -56,12 +57,10 @@ class PathLayers(nn.Module):
         tables = torch.einsum("qlk,lrkw->lqrw", shares, self.relation).flatten(1, 2)
         owner = torch.repeat_interleave(g.batch_num_edges().long())
         columns = owner * self.relation.shape[1] + g.edata[dgl.ETYPE], *g.edges()
-        rows, *ends = (x.to(state.device, torch.long, non_blocking=True) for x in columns)
-        weight, norm = (
-            g.edata[x].to(state, non_blocking=True)[:, None] for x in ("weight", "norm")
-        )
+        rows, *ends = upload(state.device, *(x.long().numpy() for x in columns))
+        weight, norm = (_as_column(g.edata[name], state) for name in ("weight", "norm"))
         for i, (table, (level, slope)) in enumerate(zip(tables, self.gates(), strict=True)):
-            relation = table.index_select(0, rows) * torch.addcmul(level, weight, slope) * norm
+            relation = take_rows(table, rows) * torch.addcmul(level, weight, slope) * norm
             summed = _with_messages(g, ends, state, relation)
             mixed = torch.addmm(self.offset[i], summed, self.linear[i])
             normed = torch.layer_norm(mixed, mixed.shape[1:], self.gain[i], self.bias[i], EPSILON)
@@ -69,9 +68,15 @@ class PathLayers(nn.Module):
         return state
 
 
+def _as_column(values: Tensor, like: Tensor) -> Tensor:
+    if values.device != like.device and not values.requires_grad:
+        (values,) = upload(like.device, values.numpy())
+    return values.to(like)[:, None]
+
+
 def _with_messages(g: dgl.DGLGraph, ends: list[Tensor], state: Tensor, relation: Tensor) -> Tensor:
     if g.device != state.device or not g.num_edges():  # PyPI's DGL holds nothing on a GPU
-        return state.index_put((ends[1],), state.index_select(0, ends[0]) * relation, True)
+        return state + sum_rows(take_rows(state, ends[0]) * relation, ends[1], len(state))
     with g.local_scope():
         g.ndata["state"], g.edata["relation"] = state, relation
         g.update_all(fn.u_mul_e("state", "relation", "message"), fn.sum("message", "sum"))

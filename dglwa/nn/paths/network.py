@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from dglwa._kernels.paths.subgraphs import INPUTS
 from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.switch import kernels_enabled
+from dglwa.devices import sum_rows, take_rows, upload
 from dglwa.errors import InputError
 from dglwa.graph.subgraph_batches import from_batch
 from dglwa.nn.paths.fused import fused_logits
@@ -76,17 +77,17 @@ class PathNetwork(nn.Module):
         if self.can_fuse and not torch.is_grad_enabled():
             return PathScores(*map(torch.from_numpy, fused_logits(self, from_batch(batch))))
         owner, anchors, asked = map(self.beside, (owner, anchors, asked))
-        query = self.query.index_select(0, asked)
+        query = take_rows(self.query, asked)
         state = self.inputs(self.beside(batch.ndata["feat"]).to(query.dtype))
-        state = self.layers(batch, state.index_add(0, anchors, query), query)
+        state = self.layers(batch, state + sum_rows(query, anchors, len(state)), query)
 
-        hidden = self.hidden(state) + self.hidden_of_query(query).index_select(0, owner)
-        at_anchor = torch.cat([state.index_select(0, anchors), query], 1)
+        hidden = self.hidden(state) + take_rows(self.hidden_of_query(query), owner)
+        at_anchor = torch.cat([take_rows(state, anchors), query], 1)
         return PathScores(self.out(hidden.relu())[:, 0], self.elsewhere(at_anchor)[:, 0])
 
     def beside(self, values: Tensor) -> Tensor:
         """On the network's device, without waiting for it."""
-        return values.to(self.query.device, non_blocking=True)
+        return _beside(values, self.query.device)
 
     def _check(self, *relations: Tensor) -> None:
         for low, high in (ids.aminmax() for ids in relations if len(ids)):
@@ -114,9 +115,13 @@ class PathNetwork(nn.Module):
         return logits, nn.functional.pad(is_open, (0, 1), value=True)
 
 
+def _beside(values: Tensor, device: torch.device) -> Tensor:
+    return values if values.device == device else upload(device, values.numpy())[0]
+
+
 def by_query(batch: dgl.DGLGraph, values: Tensor) -> Tensor:
     """A value for each node, as a row for each subgraph, padded with zeros."""
     sizes = batch.batch_num_nodes()
     is_used = torch.arange(int(sizes.max()), device=sizes.device) < sizes[:, None]
-    places = is_used.flatten().nonzero()[:, 0].to(values.device, non_blocking=True)
+    places = _beside(is_used.flatten().nonzero()[:, 0], values.device)
     return values.new_zeros(is_used.numel()).index_copy(0, places, values).view(is_used.shape)

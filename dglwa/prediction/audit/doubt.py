@@ -52,12 +52,16 @@ def find_doubts(context: Context, real: Facts, embed: Callable[[FlatGraph], Link
     clues = _clues(context.moved(flat, model), model, planted, rng)
     clues = {name: column[is_judged] for name, column in clues.items()}
     own, is_decoy = own[is_judged], is_decoy[is_judged]
-    log_odds = _log_ratios(as_matrix(clues).T, is_decoy, rng) + np.log(ASSUMED_FALSE / (1 - ASSUMED_FALSE))
+    log_odds = _log_ratios(as_matrix(clues).T, is_decoy, rng) + np.log(
+        ASSUMED_FALSE / (1 - ASSUMED_FALSE)
+    )
     ways = {"audit": log_odds, "shared neighbours": -clues["triangles count"]}
     ways["embedding"] = -(clues["tail score"] + clues["head score"])
     check = {name: float(average_precision_score(is_decoy, x)) for name, x in ways.items()}
     behind = (clues["tail behind"] + clues["head behind"]) / 2
-    return Doubts(own[~is_decoy], log_odds[~is_decoy], behind[~is_decoy], check | {"chance": is_decoy.mean()})
+    return Doubts(
+        own[~is_decoy], log_odds[~is_decoy], behind[~is_decoy], check | {"chance": is_decoy.mean()}
+    )
 
 
 def _clues(context: Context, model: LinkModel, facts: Facts, rng: np.random.Generator) -> Features:

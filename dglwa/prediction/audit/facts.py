@@ -71,19 +71,25 @@ class Facts:
         usual, others = self.usual_answers(directed, rng), _one_of_each(of_type, rng)
         new = np.where(rng.random(count) < _WELL_TYPED, usual, others)
         old = np.where(is_tail, real.tail, real.head)
-        fake = replace(real, head=np.where(is_tail, real.head, new), tail=np.where(is_tail, new, real.tail))
+        fake = replace(
+            real, head=np.where(is_tail, real.head, new), tail=np.where(is_tail, new, real.tail)
+        )
         keys = self.restatements.keys(fake)
         is_kept = np.isin(np.arange(count), np.unique(keys, return_index=True)[1])
         is_kept &= (locate(self._grouped[0], keys) < 0) & (fake.head != fake.tail)
         is_kept &= real.head != real.tail
 
         canonical = RestatementRates.find(schema, self.rows).canonical
-        is_restated = (rng.random(count) < 0.5) | (canonical[schema.inverse(real.relation)] == real.relation)
+        is_restated = (rng.random(count) < 0.5) | (
+            canonical[schema.inverse(real.relation)] == real.relation
+        )
         members = _by_kind(np.arange(len(self.rows)), self.of_row).take(copied)
         sizes = is_kept * np.where(is_restated, members.sizes, 1)
         owner, at = members._replace(stop=members.start + sizes).expand()
         rows = self.rows[members.ids[at]]
-        head, tail = (np.where(end == old[owner], new[owner], end) for end in (rows.head, rows.tail))
+        head, tail = (
+            np.where(end == old[owner], new[owner], end) for end in (rows.head, rows.tail)
+        )
         return replace(rows, head=head, tail=tail)
 
     def usual_answers(self, directed: np.ndarray, rng: np.random.Generator) -> np.ndarray:

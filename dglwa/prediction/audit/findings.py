@@ -41,7 +41,9 @@ def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) ->
     return _table(context, triples, doubt=doubt, reason=pa.array(reasons, pa.string()))
 
 
-def most_surprising(context: Context, facts: Facts, regressor: WeightRegressor, top: int) -> pa.Table:
+def most_surprising(
+    context: Context, facts: Facts, regressor: WeightRegressor, top: int
+) -> pa.Table:
     """Only weights that lie outside their interval. `surprise` is 1 at its edge."""
     regressor = replace(regressor, features=replace(regressor.features, context=context))
     own = facts.rows[facts.first]
@@ -52,7 +54,8 @@ def most_surprising(context: Context, facts: Facts, regressor: WeightRegressor, 
     best = np.argsort(-surprise, kind="stable")[: min(top, (surprise > 1).sum())]
     triples = own[best]
     expected, low, high = (
-        context.scaling.restore(x[best], triples.relation).astype(own.weight.dtype) for x in (expected, low, high)
+        context.scaling.restore(x[best], triples.relation).astype(own.weight.dtype)
+        for x in (expected, low, high)
     )
     reasons = [
         f"It weighs {weight:.3g}, where the weights around it suggest {a:.3g} to {b:.3g}."
