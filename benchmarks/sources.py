@@ -14,7 +14,6 @@ from harness import publish
 
 import dglwa
 from dglwa.evaluation.link_evaluator import link_task
-from dglwa.prediction.census import draw
 from dglwa.prediction.combiner.fitting import fit_combiner
 
 
@@ -33,14 +32,14 @@ def remembering(shortlists):
 def row(name):
     run = dglwa.load(folder_of(name))
     context, sources, valid = run.pipeline.context, run.sources, run.flat.valid.sample(3000, 0)
-    task, sample = link_task(run.start.held_out, valid, run.config.evaluation), draw(context, 200)
+    task = link_task(run.start.held_out, valid, run.config.evaluation)
     for source in sources.values():
         source.shortlists = remembering(source.shortlists)
 
     def mrr(without=None):
         kept = {key: source for key, source in sources.items() if key != without}
         own = replace(context, model=None) if without == "embedding" else context
-        return task.both(task.ranks(fit_combiner(own, kept, valid, sample, 10**6)).filtered)["mrr"]
+        return task.both(task.ranks(fit_combiner(own, kept, valid, 10**6, 200)[0]).filtered)["mrr"]
 
     whole = mrr()
     return {"Graph": name, "All": whole} | {key: round(whole - mrr(key), 4) for key in sources}

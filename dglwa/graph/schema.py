@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dglwa.errors import InputError, unknown
+from dglwa.graph import label_index
+from dglwa.graph.label_index import LabelIndex
 from dglwa.graph.spelling import normalised
 
 ENTITY = "entity"  # the node type of a graph that has only one
@@ -71,6 +73,12 @@ class Schema:
         return found
 
     @cached_property
+    def _sole_names(self) -> tuple[pa.Array, np.ndarray]:
+        """Those that stand for one relation each, and its number."""
+        sole = {name: ids[0] for name, ids in self.relation_names.items() if len(ids) == 1}
+        return pa.array(list(sole), pa.string()), np.array(list(sole.values()), np.int32)
+
+    @cached_property
     def shares_labels(self) -> bool:
         """Whether two node types have a label in common, so that all go by `type:label`."""
         parts = {f"{t}:": self.entities[self.id_range(t)] for t in self.node_types}
@@ -84,9 +92,13 @@ class Schema:
         return len(pa.concat_arrays(bare).unique()) < self.num_entities
 
     @cached_property
-    def _composed(self) -> pa.Array:
+    def _index(self) -> LabelIndex:
+        return LabelIndex(self.entities)
+
+    @cached_property
+    def _composed(self) -> LabelIndex:
         """The labels as queries are compared with them. A DGL graph's may be in another form."""
-        return normalised(self.entities)
+        return LabelIndex(normalised(self.entities))
 
     @cached_property
     def label_places(self) -> dict[tuple[str, int], np.ndarray | None]:
@@ -166,21 +178,22 @@ class Schema:
 
     def relation_ids(self, labels: Any) -> np.ndarray:
         """A canonical edge type serves as well as its label, and so does its name if unique."""
-        if isinstance(labels, list):
+        if isinstance(labels, list) and any(isinstance(x, tuple) for x in labels):
             names = dict(zip(self.edge_types, self.relations, strict=True))
             labels = [names.get(x, x) if isinstance(x, tuple) else x for x in labels]
         labels = _text(labels)
-        sole = {name: ids[0] for name, ids in self.relation_names.items() if len(ids) == 1}
-        known = pa.array(list(sole), pa.string())
-        places = _places(labels, known)
+        known, numbers = self._sole_names
+        places = label_index.places(labels, known)
         if (missing := places < 0).any():
-            places[missing] = _places(normalised(labels.filter(missing)), normalised(known))
+            places[missing] = label_index.places(
+                normalised(labels.filter(missing)), normalised(known)
+            )
         for row in np.flatnonzero(places < 0)[:1]:
             if several := self.relation_names.get(label := labels[row].as_py()):
                 listed = ", ".join(self.relations[number] for number in several)
                 raise InputError(f"{label!r} joins several pairs of types. Choose from: {listed}.")
             raise _unknown("relation", labels, places < 0, known)
-        return np.array(list(sole.values()), np.int32)[places]
+        return numbers[places]
 
     def entity_ids(self, labels: Any, directed: np.ndarray | None = None) -> np.ndarray:
         """The ids of labels or, where no label matches, of names.
@@ -206,19 +219,19 @@ class Schema:
     def find_labels(self, labels: Any, types: np.ndarray | None = None) -> np.ndarray:
         """The id of each label, or -1. With `types`, a label may lack its `type:`."""
         labels = _text(labels)
-        ids = self._find_spelt(labels, types, self.entities)
+        ids = self._find_spelt(labels, types, self._index)
         if (missing := ids < 0).any():
             own = None if types is None else types[missing]
             ids[missing] = self._find_spelt(normalised(labels.filter(missing)), own, self._composed)
         return ids
 
     def _find_spelt(
-        self, labels: pa.Array, types: np.ndarray | None, known: pa.Array
+        self, labels: pa.Array, types: np.ndarray | None, known: LabelIndex
     ) -> np.ndarray:
         if types is None or len(self.node_types) == 1:
-            return _places(labels, known)
+            return known.places(labels)
         typed = pc.binary_join_element_wise(pa.array(self.node_types).take(types), labels, ":")
-        with_type, without = _places(pa.concat_arrays([typed, labels]), known).reshape(2, -1)
+        with_type, without = known.places(pa.concat_arrays([typed, labels])).reshape(2, -1)
         return np.asarray(np.where(with_type >= 0, with_type, without))
 
     def find_entities(self, labels: Any, types: np.ndarray | None = None) -> np.ndarray:
@@ -273,10 +286,6 @@ def _text(labels: Any) -> pa.Array:
         return labels.combine_chunks() if isinstance(labels, pa.ChunkedArray) else labels
     labels = labels.tolist() if hasattr(labels, "tolist") else labels
     return pa.array([str(x.tolist() if hasattr(x, "tolist") else x) for x in labels], pa.string())
-
-
-def _places(labels: pa.Array, known: pa.Array) -> np.ndarray:
-    return np.array(pc.index_in(labels, known).fill_null(-1), np.int32)
 
 
 def _unknown(kind: str, labels: pa.Array, is_unknown: np.ndarray, known: pa.Array) -> InputError:

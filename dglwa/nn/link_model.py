@@ -69,6 +69,11 @@ class LinkModel(nn.Module, Predictor):
         self.scorer, self.entities = scorer, nn.Parameter(entities)
         scorer.schema = schema
         self.fused = True  # a run that was trained without the kernels ranks without them too
+        # A run's model keeps its table packed for ranking. Training writes to it unseen, so not then.
+        self.packed: dict[Any, Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"packed": None}
 
     def _check_shape(self, entities: Tensor, scorer: Scorer) -> None:
         if entities.shape != (shape := (self.schema.num_entities, scorer.in_feats)):

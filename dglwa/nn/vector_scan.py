@@ -67,6 +67,21 @@ class VectorScan:
 
     @torch.no_grad()
     def scanner(self, entities: np.ndarray, size: int, directed: int) -> Any:
+        kept, table = self.model.packed, self.model.entities
+        is_range = size == len(entities) == entities[-1] - entities[0] + 1
+        if kept is None or not is_range or self.scorer.has_key or self._is_swapped(directed):
+            return self._new_scanner(entities, size, directed)
+        state = table._version, table.data_ptr(), self.model.uses_kernels
+        if kept.get("state") != state:
+            kept.clear()
+            kept["state"] = state
+        if (ids := (int(entities[0]), size)) not in kept:
+            if size not in np.diff(self.schema.offsets):  # a user's list, of which there is no end
+                return self._new_scanner(entities, size, directed)
+            kept[ids] = self._new_scanner(entities, size, directed)
+        return kept[ids]
+
+    def _new_scanner(self, entities: np.ndarray, size: int, directed: int) -> Any:
         vectors, twins = self._vectors(entities, size)
         comparator = self.scorer.comparator
         formula = self.scorer.query if self._is_swapped(directed) else self.scorer.key

@@ -23,7 +23,7 @@ class Intervals:
     def fit(
         cls, predicted: np.ndarray, spread: np.ndarray, true: np.ndarray, bounds: np.ndarray
     ) -> "Intervals | None":
-        """From held-out triples, with the `bounds` of each one's weight. None if they are too few."""
+        """From held-out triples, with the `bounds` of each one's weight. None if too few."""
         if len(true) < _FEWEST:
             return None
         bands = int(np.clip(len(true) // _IN_A_BAND, 1, _MOST_BANDS))

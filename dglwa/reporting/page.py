@@ -20,6 +20,7 @@ from dglwa.reporting.headlines import (
     other_metrics,
     ranking_rows,
     verdict,
+    weights_verdict,
 )
 from dglwa.reporting.new_facts import new_facts, walked
 from dglwa.reporting.summary import summarise
@@ -117,7 +118,7 @@ def _surest(rules: Rules) -> list[Rule]:
 def _section(run: RunState) -> dict[str, Any]:
     split = next((name for name in ("test", "valid") if name in run.metrics), "")
     metrics = run.metrics.get(split, {})
-    is_outdated = run.is_outdated  # until it first answers
+    is_outdated = run.outdated is not None  # until it first answers
     facts = new_facts(run)
     return {
         "config": run.config,
@@ -126,6 +127,7 @@ def _section(run: RunState) -> dict[str, Any]:
         "split": split,
         "summary": summarise(run.flat),
         "verdict": verdict(metrics),
+        "weights_verdict": weights_verdict(run.metrics.get("valid", {})),
         "served": metrics.get("blend", metrics),
         "baselines": metrics.get("baselines", {}),
         "facts": facts,

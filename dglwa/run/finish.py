@@ -79,6 +79,7 @@ def finish(
     _fit_and_judge(run, ranked, stages, sources)
 
     if config.refit and start.own_splits:
+        model.packed = {}  # training needs the room
         served = refit.with_held_out_facts(start, parameters, record.best_epoch, encoder)
         parameters |= {} if served is None else {"served": served.cpu().numpy()}
     return _saved(run, stages)

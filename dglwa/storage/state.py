@@ -221,7 +221,7 @@ def with_vectors(model: LinkModel, schema: Schema, vectors: torch.Tensor) -> Lin
     """The same scorer, on other vectors or other entities."""
     scorer = model.scorer if schema is model.schema else copy(model.scorer)
     other = LinkModel(schema, scorer, vectors).eval()
-    other.fused = model.fused
+    other.fused, other.packed = model.fused, {}
     return other
 
 
@@ -231,7 +231,7 @@ def context_of(
     """The graph on which a run is judged."""
     config = start.config
     if model is not None:
-        model.trained_on = start.flat.train
+        model.trained_on, model.packed = start.flat.train, {}
     settings = config.seed, config.fused, config.paths, config.effort, config.text, config.weights
     context = Context(start.flat, start.scaling, model, start.rule_base, *settings, str(device))
     return context.moved(start.graph_with(), model) if start.flat.arriving else context

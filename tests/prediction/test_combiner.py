@@ -10,7 +10,7 @@ from worlds import grouped_rows
 
 import dglwa
 from dglwa.evaluation import LinkEvaluator
-from dglwa.prediction import census
+from dglwa.prediction.census import Census
 from dglwa.prediction.combiner.folded_network import FOLDS
 from dglwa.prediction.combiner.ranker import Ranker
 from dglwa.prediction.pipeline import Pipeline
@@ -145,9 +145,15 @@ def test_precision_is_that_of_a_search_of_the_whole_graph(world):
         )
 
 
-def test_a_sample_of_the_queries_stands_for_them_all(world):
+def in_two_stages(census):
+    census.first(250)
+    return census.further(1.0 + census.likely.anchor % 3, 250)
+
+
+@pytest.mark.parametrize("draw", [lambda census: census.first(500), in_two_stages])
+def test_a_sample_of_the_queries_stands_for_them_all(world, draw):
     context = world[0].pipeline.context
-    samples = [census.draw(replace(context, seed=seed), 500) for seed in range(20)]
+    samples = [draw(Census(replace(context, seed=seed))) for seed in range(20)]
     assert max(len(sample.anchor) for sample in samples) < 650
     assert np.mean([sample.weight.sum() for sample in samples]) == pytest.approx(3600, rel=0.03)
     known = [x.weight @ context.known.known(x.anchor, x.directed).sizes for x in samples]

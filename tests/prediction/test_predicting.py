@@ -189,6 +189,6 @@ def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trai
         trained.evaluate(task="weight", with_false=True)["test"]["weight"]["mse"]
         < 0.5 * np.mean((test.weight / 900) ** 2) / 2
     )
-    whole = trained.pipeline.regressor.predict(test[:3])
+    whole = trained.pipeline.regressor.estimate(test[:3])
     monkeypatch.setattr(triple_features, "_SMALL_GRAPH", len(trained.flat.train) - 1)
-    np.testing.assert_allclose(trained.pipeline.regressor.predict(test[:3]), whole)
+    np.testing.assert_allclose(trained.pipeline.regressor.estimate(test[:3]), whole)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.stats import rankdata
 
 import dglwa
 from dglwa._kernels.predict.shortlists import best_first
@@ -53,8 +54,10 @@ def assert_scores(source, directed, expected, known, **tolerance):
     np.testing.assert_allclose(found, expected, **{"atol": 1e-5, "rtol": 1e-4} | tolerance)
 
 
-def links(matrix, is_weighted):
-    return matrix / matrix[matrix > 0].mean() if is_weighted else 1.0 * (matrix > 0)
+def links(matrix, sharpness):
+    ranks = np.zeros_like(matrix)
+    ranks[matrix > 0] = 2 * (rankdata(matrix[matrix > 0]) - 0.5) / (matrix > 0).sum()
+    return ranks**sharpness * (matrix > 0)
 
 
 def over(x, power):
@@ -66,18 +69,24 @@ def ease_of(x, penalty):
     return x @ (np.eye(N) - p / p.diagonal())
 
 
-@pytest.mark.parametrize("prefix", ["", "weighted_"])
-def test_a_network_gets_the_published_formulas(prefix):
+@pytest.mark.parametrize("sharpness", [0, 0.5, 2])
+def test_a_network_gets_the_published_formulas(sharpness):
     matrices = random_matrices(1, symmetric=True)
-    context, a = context_of(matrices), links(matrices[0], bool(prefix))
+    context, a = context_of(matrices), links(matrices[0], sharpness)
+
+    def sharpened(name):
+        source = SOURCES[name](context)
+        source.sharpen(sharpness)
+        return source
+
     formulas = {
         "resource_allocation": a @ over(a, 1) @ a,
         "l3": a @ over(a, 0.5) @ a @ over(a, 0.5) @ a,
     }
     for directed in (0, 1):
         for name, expected in formulas.items():
-            assert_scores(SOURCES[prefix + name](context), directed, expected, a)
-        assert_scores(SOURCES[prefix + "ease"](context), directed, ease_of(a, 30), a, atol=2e-3)
+            assert_scores(sharpened(name), directed, expected, a)
+        assert_scores(sharpened("ease"), directed, ease_of(a, 30), a, atol=2e-3)
     assert_scores(SOURCES["popularity"](context), 0, np.tile((a > 0).sum(0), (N, 1)), a)
 
 

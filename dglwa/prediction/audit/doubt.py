@@ -43,7 +43,7 @@ def find_doubts(context: Context, real: Facts, embed: Callable[[FlatGraph], Link
     is_judged = np.minimum(known[own.head], known[own.tail]) + is_decoy >= FEWEST_LINKS
     if min((is_judged & is_decoy).sum(), (is_judged & ~is_decoy).sum()) < _FEWEST_DECOYS:
         raise InputError(
-            f"Only {(is_judged & ~is_decoy).sum():,} facts join entities that have other links too. "
+            f"Only {(is_judged & ~is_decoy).sum():,} facts join entities that have other links. "
             "The graph is too small, too sparse or too full to audit."
         )
     log.info("Learning to tell %s planted facts from the rest.", f"{is_decoy.sum():,}")

@@ -33,7 +33,8 @@ def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) ->
     reasons = []
     for i, behind in enumerate(doubts.behind[best]):
         neighbours = counted(int(shared[i]), "neighbour") if shared[i] else "no neighbour"
-        reason = f"Its ends have {links[triples.head[i]]:,} and {links[triples.tail[i]]:,} other links, and share {neighbours}."
+        of_head, of_tail = links[triples.head[i]], links[triples.tail[i]]
+        reason = f"Its ends have {of_head:,} and {of_tail:,} other links, and share {neighbours}."
         for end, count in zip(("head", "tail"), in_role[:, i], strict=True):
             reason += f" Its {end} is the {end} of no other fact of this relation." * (not count)
         reasons.append(f"{reason} An embedding prefers {behind:.0%} of the relation's usual ends.")
