@@ -1,7 +1,9 @@
 """How well `audit` finds planted errors: python benchmarks/audit.py [NAME ...]
 
 It plants one false fact for every fifty: the head, relation and weight of one fact, with the tail
-of another of that relation. Where a relation is symmetric, both ways are planted.
+of another of that relation, or in one run of any.
+Where a relation is symmetric, both ways are planted. Among facts
+with equally many shared neighbours, that baseline doubts those of busier entities more.
 """
 
 import os
@@ -26,7 +28,7 @@ def pairs(schema, triples):
     return schema.key(low, triples.relation, high)
 
 
-def planted(schema, facts, rng):
+def planted(schema, facts, rng, is_well_typed=True):
     canonical = RestatementRates.find(schema, facts).canonical
     is_mirrored = canonical[schema.inverse(facts.relation)] == facts.relation
     once = facts[~is_mirrored | (facts.head <= facts.tail)]
@@ -36,6 +38,8 @@ def planted(schema, facts, rng):
         np.searchsorted(facts.relation[order], copied.relation, x) for x in ("left", "right")
     )
     false = replace(copied, tail=facts.tail[order[rng.integers(low, high)]])
+    if not is_well_typed:
+        false = replace(copied, tail=rng.choice(facts.tail, len(copied)))
     false = false[~np.isin(pairs(schema, false), pairs(schema, facts)) & (false.head != false.tail)]
     both = false[canonical[schema.inverse(false.relation)] == false.relation].reversed()
     return Triples.join([false, both])
@@ -48,11 +52,11 @@ def shared_neighbours(schema, facts, asked):
     return np.concatenate([links[x.head].multiply(links[x.tail]).sum(1) for x in parts])
 
 
-def row(name, seed=0):
+def row(name, is_well_typed, seed=0):
     whole, rng = load_flat(Path(os.environ["DGLWA_DATA"], name)), np.random.default_rng(seed)
     schema = whole.schema
     true = whole.everything().merged(schema)[0]
-    false = planted(schema, true, rng)
+    false = planted(schema, true, rng, is_well_typed)
     facts = Triples.join([true, false]).merged(schema)[0]
     facts = facts[rng.permutation(len(facts))]
     start = time.perf_counter()
@@ -65,13 +69,14 @@ def row(name, seed=0):
 
     head, tail = (schema.entity_ids(listed[end].to_pylist()) for end in ("head", "tail"))
     judged = Triples.of(head, schema.relation_ids(listed["relation"].to_pylist()), tail)
-    is_false, ties = np.isin(pairs(schema, judged), pairs(schema, false)), rng.random(len(judged))
+    is_false, degree = np.isin(pairs(schema, judged), pairs(schema, false)), facts.degrees(schema)
+    quieter = np.minimum(degree[judged.head], degree[judged.tail])
     ways = {
         "Audit": -np.arange(len(judged)),
-        "Shared neighbours": -shared_neighbours(schema, facts, judged) + ties / 2,
+        "Shared neighbours": -shared_neighbours(schema, facts, judged) - 1 / (1 + quieter),
         "Embedding's score": -run.served_model.score_triples(judged),
     }
-    found = {"Graph": name.rpartition("/")[2]}
+    found = {"Graph": name.rpartition("/")[2] + ", any tail" * (not is_well_typed)}
     for title, doubt in ways.items():
         first = is_false[np.argsort(-doubt)[:100]].sum()
         found[title] = f"{first} ({average_precision_score(is_false, doubt):.2f})"
@@ -80,4 +85,6 @@ def row(name, seed=0):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or ["networks/string_yeast", "nl27k", "fb15k-237"]:
-        publish("audit", [row(name)], key="Graph")
+        publish("audit", [row(name, True)], key="Graph")
+    if not sys.argv[1:]:
+        publish("audit", [row("fb15k-237", False)], key="Graph")

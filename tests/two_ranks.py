@@ -6,7 +6,8 @@ from helpers import random_graph
 
 import dglwa
 from dglwa.evaluation.link_prediction import LinkPrediction
-from dglwa.training.group import joined_group
+from dglwa.training.group import SINGLE_PROCESS, joined_group
+from dglwa.training.paths import PathTrainer
 from dglwa.training.sharded_ranking import ranks_of
 from dglwa.training.steps import choose_stepper
 from dglwa.training.trainer import Trainer
@@ -37,4 +38,17 @@ with joined_group("cpu") as group:
         for allowed in (None, np.int32([2, 4, 6, 30])):
             task = LinkPrediction(graph, graph.test, *[graph.test.weight] * 2, allowed)
             np.testing.assert_array_equal(ranks_of(sharded, task), ranks_of(alone, task))
+
+    sampler, networks = dglwa.sampling.SubgraphSampler(graph, nodes=15, common=3), []
+    for size, ranks in ((16, SINGLE_PROCESS), (8, group)):
+        torch.manual_seed(0)
+        networks.append(dglwa.nn.PathNetwork(3, layers=2))
+        loader = dglwa.sampling.SubgraphLoader(sampler, 64, size)
+        weighting = dglwa.nn.SampleWeight(dglwa.nn.SoftmaxLoss())
+        trainer = PathTrainer(networks[-1], loader, weighting, 0.005, ranks)
+        assert list(trainer.run()) == [4]
+    with torch.no_grad():  # only rounding moves the logits' common offset
+        batch = sampler.sample(np.arange(9), np.arange(9) % 6)
+        one, two = (network(batch).nodes for network in networks)
+    torch.testing.assert_close(one - one.mean(), two - two.mean(), atol=2e-3, rtol=0)
     print("agreed")

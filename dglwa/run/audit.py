@@ -49,7 +49,7 @@ class Audit:
         found = ", ".join(f"{x:.2f} by {name}" for name, x in doubts.check.items())
         log.info(
             "Planted facts were found with an average precision of %s.",
-            found.replace("by audit", "by the audit"),
+            found,
         )
         if unknown := len(self.facts.first) - len(doubts.triples):
             log.info("%s facts are not judged: too little else is known of an end.", f"{unknown:,}")

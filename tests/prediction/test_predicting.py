@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 from helpers import QUICK, as_tuples, family_rows, labelled, random_graph, write_rows
 from sklearn.metrics import ndcg_score, roc_auc_score
 
@@ -192,3 +193,19 @@ def test_the_regressor_learns_weights_and_a_large_graph_takes_the_same_path(trai
     whole = trained.pipeline.regressor.estimate(test[:3])
     monkeypatch.setattr(triple_features, "_SMALL_GRAPH", len(trained.flat.train) - 1)
     np.testing.assert_allclose(trained.pipeline.regressor.estimate(test[:3]), whole)
+
+
+def test_warm_queries_answer_as_cold_ones_and_see_a_changed_model(run_folder):
+    def asked(run, head):
+        return run.predict(head, "likes", rules=False, weights=False)
+
+    warm = dglwa.load(run_folder)
+    for head in ("p0", "p99", "p5", "p149", "p10", "p1", "town9"):
+        assert asked(warm, head) == asked(dglwa.load(run_folder), head)
+    for label in ("p", "p1000", "zzz", "Zürich"):
+        with pytest.raises(dglwa.InputError, match="Unknown entity"):
+            asked(warm, label)
+    before = asked(warm, "p1")[0]["score"]
+    with torch.no_grad():
+        warm.served_model.entities.mul_(2)
+    assert asked(warm, "p1")[0]["score"] == pytest.approx(4 * before)

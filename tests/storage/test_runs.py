@@ -205,7 +205,7 @@ def test_loading_runs_no_code_and_refuses_a_later_format(run_folder, tmp_path):
         dglwa.load(copy)
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3", "format-5"])
 def test_a_run_of_each_released_format_opens_whole(name, tmp_path, caplog):
     copy = shutil.copytree(TESTS / name, tmp_path / "run")
     run, saved = dglwa.load(copy), json.loads((copy / "metrics.json").read_text())["test"]
@@ -215,7 +215,7 @@ def test_a_run_of_each_released_format_opens_whole(name, tmp_path, caplog):
     assert found["both"] == pytest.approx(saved["both"])
     assert found["blend"]["both"]["mrr"] > saved["blend"]["both"]["mrr"] - 0.02
     run.save(tmp_path / "new")
-    assert not dglwa.load(tmp_path / "new").is_outdated
+    assert dglwa.load(tmp_path / "new").outdated is None
     assert run.evaluate(task="weight")["test"]["weight"]["mse"] == pytest.approx(
         saved["weight"]["mse"], rel=0.01
     )

@@ -22,6 +22,7 @@ from dglwa.training import group as groups
 from dglwa.training.autograd import Autograd
 from dglwa.training.group import SINGLE_PROCESS, joined_group
 from dglwa.training.loop import State, train
+from dglwa.training.paths import path_loss
 from dglwa.training.trainer import Trainer
 
 SHARED = {"shared": True, "negatives": 9, "filtered": True, "nearby": 2, "popular": 0.25}
@@ -218,3 +219,23 @@ def test_a_group_lets_go_of_its_process_group(monkeypatch):
     finally:
         dist.destroy_process_group()
     assert world() is None
+
+
+def test_the_path_network_never_waits_and_has_the_cpus_gradients(device):
+    sampler = dglwa.sampling.SubgraphSampler(random_graph(), nodes=15, common=3)
+    batch, weight = next(iter(dglwa.sampling.SubgraphLoader(sampler)))
+    network, weighting = (
+        dglwa.nn.PathNetwork(3, 10, 2),
+        dglwa.nn.SampleWeight(dglwa.nn.SoftmaxLoss()),
+    )
+    expected = torch.autograd.grad(
+        path_loss(network, batch, weight, weighting), [*network.parameters()]
+    )
+    with device:
+        network.to(DEVICE)
+        device.forget()
+        found = torch.autograd.grad(
+            path_loss(network, batch, weight, weighting), [*network.parameters()]
+        )
+        assert device.waits == [] and device.unordered == []
+    torch.testing.assert_close([x.held for x in found], list(expected), atol=1e-5, rtol=1e-4)

@@ -70,3 +70,10 @@ def test_a_dead_rank_ends_the_job_and_any_number_of_ranks_resume_it(family, tmp_
     assert len(dglwa.fit(family, out, resume=True, epochs=31).history) == 31 and not list(
         out.glob("*-*")
     )
+
+
+def test_a_whole_run_trains_its_path_network_on_both_ranks(family, tmp_path):
+    flags = "--set=paths.queries=3200", "--set=sources=[paths]", "--dim=10", "--epochs=2"
+    finished(*TORCHRUN, "-m", "dglwa", "train", family, "--out", tmp_path, *flags, env=LOOPBACK)
+    baselines = dglwa.load(tmp_path).metrics["test"]["baselines"]
+    assert baselines["paths"]["both"]["mrr"] > 3 * baselines["popularity"]["both"]["mrr"]

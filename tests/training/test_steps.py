@@ -12,6 +12,7 @@ import pytest
 import torch
 from helpers import as_tuples, random_graph
 
+from dglwa._kernels.train.bfloat16 import IS_NATIVE
 from dglwa.errors import InputError
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.scorers.base import SCORERS
@@ -349,3 +350,20 @@ def test_a_complete_graph_is_refused_and_a_full_query_turns_round():
         dealt(FlatGraph.whole(graph.schema, whole), filtered=True)
     (batch,) = dealt(FlatGraph.whole(graph.schema, whole[whole.head == 0]), filtered=True)
     assert batch.examples.flipped.all() and (batch.own != 0).all()
+
+
+@pytest.mark.skipif(not IS_NATIVE, reason="this CPU has no bfloat16 product")
+@pytest.mark.parametrize(("dim", "negatives", "batch"), [(10, 33, 47), (32, 300, 500)])
+def test_bfloat16_steps_are_those_of_floats_to_within_its_rounding(dim, negatives, batch):
+    def moved(bfloat16):
+        settings = {"dim": dim, "negatives": negatives, "batch_size": batch, "bfloat16": bfloat16}
+        settings |= {"shared": True, "nearby": 2, "init_scale": 0.5, "optimizer": "sgd"}
+        settings |= {"filtered": True, "device": "cpu"}
+        trainer = Trainer(random_graph(entities=350, count=700), TrainingOptions.parse(settings))
+        before, stepper = trainer.entities.values.clone(), choose_stepper(trainer)
+        for part in trainer.batches(1, 0):
+            stepper(part)
+        return trainer.entities.values - before
+
+    exact, rounded = moved(False), moved(True)
+    assert 1e-5 < (exact - rounded).norm() / exact.norm() < 5e-3

@@ -15,10 +15,14 @@ from dglwa.prediction.forest import Features, as_matrix
 from dglwa.progress import log
 
 FEWEST_LINKS = 2  # with fewer other facts, an entity is too little known to judge by
-ASSUMED_FALSE = 0.02
+_CLEAR = 20  # a fact is clearly like the decoys once it is this much likelier for one of them
 _DECOY_SHARE, _ENOUGH_DECOYS, _MOST_DECOYS = 0.05, 2000, 20_000
-_FEWEST_DECOYS, _FACTS_FOR_A_DECOY, _PARTS = 20, 5, 3
+_FEWEST_DECOYS, _FACTS_FOR_A_DECOY, _PARTS = 20, 5, 2
 _RIVALS = 24
+# More support must never raise the doubt, or noise would order the top of the list.
+_TRENDS = {"behind": 1} | dict.fromkeys(
+    ["score", "lead", "excess", "cosine", "triangles count", "allocation", "shared part"], -1
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Doubts:
     """Of the real facts that can be judged."""
 
     triples: Triples  # one for each
-    log_odds: np.ndarray  # of being false, if `ASSUMED_FALSE` of all facts are, as decoys are
+    doubt: np.ndarray  # from 0 to 1
     behind: np.ndarray  # the share of the relation's usual answers that the embedding prefers
     check: dict[str, float]  # the average precision with which each way of judging finds decoys
 
@@ -52,15 +56,14 @@ def find_doubts(context: Context, real: Facts, embed: Callable[[FlatGraph], Link
     clues = _clues(context.moved(flat, model), model, planted, rng)
     clues = {name: column[is_judged] for name, column in clues.items()}
     own, is_decoy = own[is_judged], is_decoy[is_judged]
-    log_odds = _log_ratios(as_matrix(clues).T, is_decoy, rng) + np.log(
-        ASSUMED_FALSE / (1 - ASSUMED_FALSE)
-    )
-    ways = {"audit": log_odds, "shared neighbours": -clues["triangles count"]}
+    is_odd = np.minimum(clues["tail query count"], clues["head query count"]) == 0
+    doubt = _doubt(_log_ratios(clues, is_decoy, rng), is_decoy, is_odd)
+    ways = {"the audit": doubt, "shared neighbours": -clues["triangles count"]}
     ways["embedding"] = -(clues["tail score"] + clues["head score"])
     check = {name: float(average_precision_score(is_decoy, x)) for name, x in ways.items()}
     behind = (clues["tail behind"] + clues["head behind"]) / 2
     return Doubts(
-        own[~is_decoy], log_odds[~is_decoy], behind[~is_decoy], check | {"chance": is_decoy.mean()}
+        own[~is_decoy], doubt[~is_decoy], behind[~is_decoy], check | {"chance": is_decoy.mean()}
     )
 
 
@@ -88,10 +91,27 @@ def _clues(context: Context, model: LinkModel, facts: Facts, rng: np.random.Gene
     return clues
 
 
-def _log_ratios(matrix: np.ndarray, is_decoy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _doubt(log_ratios: np.ndarray, is_decoy: np.ndarray, is_odd: np.ndarray) -> np.ndarray:
+    """The share of decoys that look less false; lowered, unless a fact is clearly like them.
+
+    An odd fact has an end that plays its role nowhere else. Such decoys are far easier to spot, so
+    each kind is compared with its own, or rare but true facts would head every list.
+    """
+    share = np.zeros(len(is_decoy))
+    for kind in (is_odd, ~is_odd):
+        own = is_decoy & kind
+        decoys = np.sort(log_ratios[own if own.sum() >= _FEWEST_DECOYS else is_decoy])
+        places = np.arange(1, len(decoys) + 2) / (len(decoys) + 1)
+        share[kind] = np.interp(log_ratios[kind], np.append(decoys, decoys[-1] + 5), places)
+    return np.asarray(share * np.minimum(1, np.exp(log_ratios) / _CLEAR))
+
+
+def _log_ratios(clues: Features, is_decoy: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """How much likelier each row is for a decoy, by trees that were fitted without it."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
+    matrix = as_matrix(clues).T
+    trend = [next((x for word, x in _TRENDS.items() if word in name), 0) for name in clues]
     part = rng.integers(_PARTS, size=len(matrix))
     is_used = is_decoy | (rng.random(len(matrix)) < _FACTS_FOR_A_DECOY * is_decoy.mean())
     found = np.zeros(len(matrix))
@@ -103,6 +123,7 @@ def _log_ratios(matrix: np.ndarray, is_decoy: np.ndarray, rng: np.random.Generat
             l2_regularization=5,
             max_features=0.3,
             max_bins=63,
+            monotonic_cst=trend,
             early_stopping=False,
             random_state=0,
         ).fit(matrix[rows], is_decoy[rows])

@@ -23,9 +23,7 @@ def _table(context: Context, triples: Triples, **figures: object) -> pa.Table:
 
 
 def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) -> pa.Table:
-    from scipy.special import expit
-
-    schema, best = facts.schema, np.argsort(-doubts.log_odds, kind="stable")[:top]
+    schema, best = facts.schema, np.argsort(-doubts.doubt, kind="stable")[:top]
     triples, links = doubts.triples[best], facts.rows[facts.first].degrees(schema) - 1
     shared = Triangles(facts.rows, facts.rows.degrees(schema))(triples)["triangles count"]
     anchor, directed, _ = triples.queries(schema)
@@ -38,7 +36,7 @@ def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) ->
         for end, count in zip(("head", "tail"), in_role[:, i], strict=True):
             reason += f" Its {end} is the {end} of no other fact of this relation." * (not count)
         reasons.append(f"{reason} An embedding prefers {behind:.0%} of the relation's usual ends.")
-    doubt = expit(doubts.log_odds[best]).astype(np.float32)
+    doubt = doubts.doubt[best].astype(np.float32)
     return _table(context, triples, doubt=doubt, reason=pa.array(reasons, pa.string()))
 
 
