@@ -27,6 +27,8 @@ def score(model, h, r, t, p=1, squared=False):
         return -(as_complex(h) * torch.exp(1j * as_complex(r).angle()) - as_complex(t)).abs().sum()
     if model == "hole":
         return r @ torch.stack([h @ t.roll(-k) for k in range(d)])
+    if model == "skipgram":
+        return h[: d // 2] @ t[d // 2 :]
     if model == "pairre":  # the scorer of one's own in plugin.py
         return -(h * r[:d] - t * r[d:]).norm(1)
     raise KeyError(model)

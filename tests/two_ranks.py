@@ -14,6 +14,7 @@ from dglwa.training.trainer import Trainer
 CASES = [
     {"shared": True, "negatives": 9, "nearby": 2, "init_scale": 0.5, "reciprocal": True},
     {"model": "transh", "loss": "logistic", "negatives": 3, "fused": False},
+    {"model": "distmult", "loss": "tolerant", "negatives": 3, "fused": False},
 ]
 
 with joined_group("cpu") as group:
@@ -32,6 +33,8 @@ with joined_group("cpu") as group:
                 choose_stepper(sharded)(batch.take(half))
         expected = alone.parameters() | {"entities": alone.entities.values[group.rank :: 2]}
         torch.testing.assert_close(sharded.parameters(), expected, atol=1e-3, rtol=0)
+        if alone.slack is not None:
+            torch.testing.assert_close(sharded.slack.values, alone.slack.values, atol=1e-3, rtol=0)
         for name, value in sharded.parameters().items():
             value.copy_(expected[name])
         for allowed in (None, np.int32([2, 4, 6, 30])):

@@ -1,11 +1,16 @@
 """Refuses, before any work, settings that contradict each other."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from dglwa.config.defaults import sample_scorer
 from dglwa.config.settings import Config
 from dglwa.errors import InputError
 from dglwa.nn.losses.base import LOSSES
+from dglwa.nn.losses.tolerant import NoiseTolerantLoss
+from dglwa.nn.losses.ukge import LogisticLoss
+from dglwa.nn.scorers.base import SCORERS
+from dglwa.nn.scorers.skipgram import SkipGram
 from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS
 from dglwa.prediction.options import ALL_SOURCES, QUICK_SOURCES
 from dglwa.prediction.pipeline import SOURCES
@@ -17,10 +22,14 @@ def check_combination(config: Config, group: Group) -> None:
         raise InputError(message)
 
 
-def _contradictions(config: Config, group: Group) -> Iterator[str]:
-    def changed(name: str) -> bool:
-        return bool(getattr(config, name) != Config.model_fields[name].default)
+def _is_changed(config: Config, name: str) -> bool:
+    return bool(getattr(config, name) != Config.model_fields[name].default)
 
+
+def _contradictions(config: Config, group: Group) -> Iterator[str]:
+    changed = partial(_is_changed, config)
+    yield from _of_loss_terms(config)
+    yield from _of_walks(config)
     # Turning the weighting off is how any config gives its own baseline.
     used = [*WEIGHTINGS[config.weighting].parameter_defaults()] + ["shift"] * (
         config.loss == "softplus"
@@ -32,6 +41,7 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         config.weights != "given"
         and config.weighting == "none"
         and not LOSSES[config.loss].fits_weights
+        and not (config.walk_length and config.weighted_walks)
     ):
         yield f"weights = {config.weights} would be ignored with weighting = none."
     if changed("base") and config.activation == "linear":
@@ -67,3 +77,33 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
         scorer = sample_scorer(config)
         if scorer.relation_feats() != 2 * scorer.in_feats:
             yield "relation_constraint = normal and relation_penalty = orthogonal are for TransH."
+
+
+def _of_loss_terms(config: Config) -> Iterator[str]:
+    loss = LOSSES[config.loss]
+    if _is_changed(config, "slack_penalty") and not issubclass(loss, NoiseTolerantLoss):
+        yield "slack_penalty needs loss = tolerant."
+    if not config.has_embedding and (config.rule_loss != "none" or loss is NoiseTolerantLoss):
+        yield "model = paths takes no rule_loss, and not loss = tolerant."
+    if config.rule_loss == "none":
+        if _is_changed(config, "rule_weight") or _is_changed(config, "rule_groundings"):
+            yield "rule_weight and rule_groundings need a rule_loss: lukasiewicz or product."
+    elif not issubclass(loss, LogisticLoss):
+        yield "rule_loss needs a loss that estimates weights: logistic, rectified or tolerant."
+    elif config.weights != "given":
+        yield f"rule_loss needs weights within 0 to 1, which weights = {config.weights} are not."
+
+
+def _of_walks(config: Config) -> Iterator[str]:
+    if not config.walk_length:
+        if _is_changed(config, "window") or _is_changed(config, "weighted_walks"):
+            yield "window and weighted_walks need a walk_length above 0."
+    elif not (config.has_embedding and issubclass(SCORERS[config.model], SkipGram)):
+        yield "walk_length needs model = skipgram, since a pair from a walk has no relation."
+    elif config.weighting != "none" or LOSSES[config.loss].fits_weights:
+        yield (
+            "A pair from a walk has no weight, so walks need weighting = none, and a loss that "
+            "does not estimate weights."
+        )
+    elif config.sampler == "bernoulli":
+        yield "Walks always corrupt the context, so sampler = bernoulli has no effect."

@@ -106,11 +106,16 @@ class _Chooser:
         self.default(blend=False, learning_rate=5e-3, optimizer="adam", epochs=epochs)
 
     def objective(self) -> None:
+        if self.config.walk_length:  # skip-gram with negative sampling
+            self.default(model="skipgram", loss="softplus", weighting="none")
+            self.default(negatives=64, filtered=False, nearby=0)
         stated = Config.parse(self.scorer.defaults | self.config.model_dump(exclude_unset=True))
         if "loss" in self.scorer.defaults:
             self.default(loss=stated.loss)
         if stated.pairing == "all" or stated.sigmoid:
             self.default(loss="margin")
+        if stated.rule_loss != "none":
+            self.default(loss="logistic")
         self.default(**self.scorer.defaults | self.loss.defaults)
         if self.many and not self.is_dot:
             self.default(**self.loss.distance_defaults)

@@ -86,7 +86,7 @@ def _refusal(
     config: Config, device: torch.device, entities: int, relations: int, triples: int, group: Group
 ) -> str | None:
     scorer = sample_scorer(config)
-    scorer.dim, scorer.in_feats = config.dim, config.dim * (1 + scorer.is_complex)
+    scorer.dim, scorer.in_feats = config.dim, config.dim * scorer.in_feats // scorer.dim
     width, relation_width = scorer.in_feats, scorer.relation_feats()
     copies = 3 + OPTIMIZERS[config.optimizer].moments  # live, best, and packed for ranking
     tables = 4 * copies * (entities / group.size * width + 2 * relations * relation_width)

@@ -8,8 +8,10 @@ from dglwa.nn.link_model import LinkModel
 from dglwa.nn.losses.adversarial import AdversarialLoss
 from dglwa.nn.losses.base import Loss
 from dglwa.nn.losses.margin import MarginLoss
+from dglwa.nn.losses.rules import LukasiewiczRuleLoss, ProductRuleLoss, RuleLoss
 from dglwa.nn.losses.softmax import SoftmaxLoss
 from dglwa.nn.losses.softplus import SoftplusLoss
+from dglwa.nn.losses.tolerant import NoiseTolerantLoss
 from dglwa.nn.losses.ukge import LogisticLoss, RectifiedLoss
 from dglwa.nn.paths.network import PathNetwork
 from dglwa.nn.paths.predictor import PathPredictor
@@ -19,6 +21,7 @@ from dglwa.nn.scorers.complex import ComplEx
 from dglwa.nn.scorers.distmult import DistMult
 from dglwa.nn.scorers.hole import HolE
 from dglwa.nn.scorers.rotate import RotatE
+from dglwa.nn.scorers.skipgram import SkipGram
 from dglwa.nn.scorers.transe import TransE
 from dglwa.nn.scorers.transh import TransH
 from dglwa.nn.scorers.transr import TransR
@@ -51,15 +54,20 @@ __all__ = [
     "LinkModel",
     "LogisticLoss",
     "Loss",
+    "LukasiewiczRuleLoss",
     "MarginLoss",
     "Modulus",
+    "NoiseTolerantLoss",
     "PathNetwork",
     "PathPredictor",
+    "ProductRuleLoss",
     "RGCNConv",
     "RectifiedLoss",
     "RotatE",
+    "RuleLoss",
     "SampleWeight",
     "Scorer",
+    "SkipGram",
     "SoftmaxLoss",
     "SoftplusLoss",
     "SquaredL2",

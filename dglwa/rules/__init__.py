@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dglwa.rules.centrality import pagerank as pagerank
     from dglwa.rules.grounding import ground as ground
     from dglwa.rules.inference import inference_graph as inference_graph
+    from dglwa.rules.inferred import sample_groundings as sample_groundings
     from dglwa.rules.mining import mine_rules as mine_rules
     from dglwa.rules.rules import Atom as Atom
     from dglwa.rules.rules import Rule as Rule
@@ -25,5 +26,6 @@ __all__, __getattr__ = exports(
         "information_content": "centrality",
         "mine_rules": "mining",
         "pagerank": "centrality",
+        "sample_groundings": "inferred",
     },
 )

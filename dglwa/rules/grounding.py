@@ -102,6 +102,27 @@ class Grounder:
         ):
             yield found, first, second
 
+    def count_bodies(self, shape: int, p: int, q: int) -> int:
+        """How many numbers `bodies` takes: one for each path, or for each edge of p in a pair."""
+        if shape == PAIR:
+            return int(self.graph_of(p).num_edges())
+        return int(self.graph_of(q).out_degrees(self.graph_of(p).edges()[1]).sum())
+
+    def bodies(self, shape: int, p: int, q: int, numbers: Tensor) -> tuple[Tensor, ...]:
+        """The x, y and two triples of the bodies with these numbers, whatever their heads."""
+        firsts, seconds = self.graph_of(p), self.graph_of(q)
+        (x, z), first = firsts.edges(), firsts.edata["triple"]
+        if shape == PAIR:
+            holds, second = self._between(q, x[numbers], z[numbers])
+            return x[numbers[holds]], z[numbers[holds]], first[numbers[holds]], second
+        # Paths are numbered by their first edge and then their second, so none need be listed.
+        ends = seconds.out_degrees(z).cumsum(0)
+        edge = torch.searchsorted(ends, numbers, right=True)
+        middles, middle = z[edge].unique(return_inverse=True)
+        _, y, second = seconds.out_edges(middles, "all")
+        at = seconds.out_degrees(middles).cumsum(0)[middle] - (ends[edge] - numbers)
+        return x[edge], y[at], first[edge], seconds.edata["triple"][second[at]]
+
     def _paths(
         self, inferred: Tensor, start: Tensor, end: Tensor, p: int, q: int
     ) -> Iterator[tuple[Tensor, ...]]:

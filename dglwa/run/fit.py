@@ -15,6 +15,7 @@ from dglwa.errors import InputError
 from dglwa.evaluation.link_evaluator import link_task
 from dglwa.progress import counted, log
 from dglwa.run.finish import finish, train_and_finish_paths
+from dglwa.run.methods import describe_methods, groundings
 from dglwa.run.prepare import prepare, prepare_to_resume
 from dglwa.run.run import Run, load
 from dglwa.run.transfer import warm_start
@@ -94,7 +95,7 @@ def fit_on_this_rank(
 
         if folder and group.any(resume and folder.has("checkpoint"))[0]:
             start = prepare_to_resume(folder, source, settings, group)
-            trainer = Trainer(training_graph(start), start.config, group, encoder)
+            trainer = begin(start, None, group, encoder)
             state = _resume(folder, start, trainer)
         else:
             if folder and resume and folder.has("graph"):  # stopped before its first checkpoint
@@ -125,7 +126,8 @@ def begin(
     start: Start, earlier: RunState | None, group: Group, encoder: nn.Module | None = None
 ) -> Trainer:
     """A trainer with fresh parameters, or with those of the earlier run."""
-    trainer = Trainer(training_graph(start), start.config, group, encoder)
+    graph = training_graph(start)
+    trainer = Trainer(graph, start.config, group, encoder, groundings(start, graph))
     if earlier:
         warm_start(trainer, earlier)
     return trainer
@@ -182,6 +184,7 @@ def train_model(
 
 def _notices(start: Start, trainer: Trainer) -> list[str]:
     notices = [f"{describe_weights(start)} {trainer.weighting.describe()}"]
+    notices += describe_methods(start, trainer)
     if not len(start.flat.valid):
         notices.append(
             "With no validation triples there is no early stopping, combiner or probabilities."

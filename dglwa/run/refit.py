@@ -11,7 +11,9 @@ from dglwa.arrays import Arrays
 from dglwa.config.settings import Config
 from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.progress import counted, log
+from dglwa.rules.inferred import Inferred
 from dglwa.rules.rule_base import RuleBase
+from dglwa.run.methods import groundings
 from dglwa.run.weights import training_graph, with_rule_weights
 from dglwa.storage.start import Start
 from dglwa.training.loop import State, train
@@ -38,7 +40,9 @@ def with_held_out_facts(
     epochs = max(1, round(_REFIT_EPOCHS[config.effort] * best_epoch))
     log.info("Training on all the facts, held-out ones too, for %s.", counted(epochs, "epoch"))
     config = config.model_copy(update={"epochs": epochs, "decay_epochs": epochs})
-    trainer = _trainer(_weighted(start, flat), config, parameters, encoder)
+    graph = _weighted(start, flat)
+    inferred = groundings(start, graph, must_exist=False)  # the new facts may complete every rule
+    trainer = _trainer(graph, config, parameters, encoder, inferred)
     if len(trainer.entities.values):
         train(trainer, State())
     return trainer.model().vectors
@@ -103,9 +107,13 @@ def _weighted(start: Start, flat: FlatGraph) -> FlatGraph:
 
 
 def _trainer(
-    graph: FlatGraph, config: Config, parameters: Arrays, encoder: nn.Module | None = None
+    graph: FlatGraph,
+    config: Config,
+    parameters: Arrays,
+    encoder: nn.Module | None = None,
+    inferred: Inferred | None = None,
 ) -> Trainer:
-    trainer = Trainer(graph, config, encoder=deepcopy(encoder))
+    trainer = Trainer(graph, config, encoder=deepcopy(encoder), inferred=inferred)
     for name, values in trainer.parameters().items():
         values.copy_(torch.from_numpy(parameters[name]))
     trainer.moves_only_entities = True

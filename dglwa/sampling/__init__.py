@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from dglwa.sampling.samplers import Uniform as Uniform
     from dglwa.sampling.subgraph_loader import SubgraphLoader as SubgraphLoader
     from dglwa.sampling.subgraphs import SubgraphSampler as SubgraphSampler
+    from dglwa.sampling.walk_loader import WalkLoader as WalkLoader
+    from dglwa.sampling.walks import WalkSampler as WalkSampler
 
 __all__, __getattr__ = exports(
     __name__,
@@ -21,5 +23,7 @@ __all__, __getattr__ = exports(
         "SubgraphLoader": "subgraph_loader",
         "SubgraphSampler": "subgraphs",
         "Uniform": "samplers",
+        "WalkLoader": "walk_loader",
+        "WalkSampler": "walks",
     },
 )

@@ -25,6 +25,7 @@ def as_examples(
 class Batch:
     examples: Examples
     weight: np.ndarray  # of each example's triple
+    triple: np.ndarray  # its place among the training triples; -1 for a pair from a walk
     shared: np.ndarray  # (k,) sorted negatives for all the examples
     own: np.ndarray  # (examples, m) negatives
     offsets: np.ndarray  # (k + m,), added to the negatives' scores
@@ -44,6 +45,7 @@ class Batch:
             if self.coefficients is _NOT_WEIGHTED_YET
             else Coefficients(*(column[rows] for column in self.coefficients)),
             weight=self.weight[rows],
+            triple=self.triple[rows],
         )
 
     def split(self, size: int) -> Iterator["Batch"]:

@@ -4,6 +4,7 @@ A block depends only on the seed, the epoch and its place, so a resumed run need
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from dglwa.sampling.samplers import Corrupter, NegativeSampler, Shared
 _PAIRS_IN_BLOCK = 1 << 20
 _BATCHES_IN_BLOCK = 512
 
+Columns = tuple[
+    np.ndarray, ...
+]  # anchor, directed relation, answer, weight, and the triple's place
+
 
 class Dealer:
     """Deals `graph.train`, whose weights each batch carries as they are.
@@ -26,6 +31,8 @@ class Dealer:
     its query has any. With `reciprocal`, a head query has a relation row of its own. `share` is a
     rank and the number of ranks, each of which deals from its own part of the triples.
     """
+
+    deals_ahead = True  # whether another thread may deal a block
 
     def __init__(
         self,
@@ -36,9 +43,9 @@ class Dealer:
         reciprocal: bool = False,
         share: tuple[int, int] = (0, 1),
     ) -> None:
-        schema, triples, (rank, ranks) = graph.schema, graph.train, share
+        schema, triples = graph.schema, graph.train
         self.schema, self.sampler, self.batch_size = schema, sampler, batch_size
-        self.seed, self.rank = seed, rank
+        self.seed, (self.rank, self.ranks) = seed, share
         self.relation_rows = schema.num_relations * (2 if reciprocal else 1)
         self.corrupter = Corrupter(schema, triples, sampler)
         self.is_shared = isinstance(sampler, Shared)
@@ -48,21 +55,30 @@ class Dealer:
         self.degree = np.bincount(
             np.append(triples.head, triples.tail), minlength=schema.num_entities
         )
-        if ranks > 1:  # ranks must take equally many steps, so the last parts wrap round
-            triples = triples[np.arange(rank, round_up(len(triples), ranks), ranks) % len(triples)]
+        self.num_triples = len(triples)
+        if self.ranks > 1:
+            triples = triples[self.own_part(len(triples))]
         # One row of integers to a triple, so that a shuffled read costs one cache miss. The weight
-        # travels in it as its bits, and `block` reads them as a float again.
+        # travels in it as its bits, and `examples` reads them as a float again.
         weight_bits = triples.weight.astype(np.float32, copy=False).view(np.int32)
         self.table = np.stack([*triples.columns[:3], weight_bits], 1)
         self.size = len(triples) * (2 if self.is_shared else 1)
         batches = _PAIRS_IN_BLOCK // (batch_size * max(1, self.own))
         self.block_size = batch_size * int(np.clip(batches, 1, _BATCHES_IN_BLOCK))
-        self.blocks = -(-self.size // self.block_size)
         self._order_of: tuple[int, np.ndarray] = (0, np.empty(0, np.int32))
 
-    def _order(self, epoch: int) -> np.ndarray:
+    @property
+    def blocks(self) -> int:
+        return -(-self.size // self.block_size)
+
+    def own_part(self, count: int) -> np.ndarray:
+        """Of that many items. Ranks must take equally many steps, so the last parts wrap round."""
+        return np.arange(self.rank, round_up(count, self.ranks), self.ranks) % count
+
+    def order(self, epoch: int, count: int) -> np.ndarray:
+        """The epoch's shuffle of the items that it deals."""
         if self._order_of[0] != epoch:
-            order = np.empty(self.size, np.int32)
+            order = np.empty(count, np.int32)
             fill_shuffled(order, self._seeds(epoch, self.blocks)[0])
             self._order_of = (epoch, order)
         return self._order_of[1]
@@ -71,13 +87,21 @@ class Dealer:
         sequence = np.random.SeedSequence([self.seed, self.rank, epoch, block])
         return sequence.generate_state(3, np.uint64)
 
+    def examples(self, epoch: int, block: int, seed: Any) -> Columns:
+        """Those of one block, before they have negatives."""
+        first, head_shares = block * self.block_size, self.corrupter.head_shares
+        order = self.order(epoch, self.size)[first : first + self.block_size]
+        columns = np.empty((4, len(order)), np.int32)
+        fill_examples(columns, self.table, order, self.is_shared, head_shares, seed)
+        triple = order >> self.is_shared
+        if self.ranks > 1:
+            triple = (self.rank + self.ranks * triple) % self.num_triples
+        return *columns[:3], columns[3].view(np.float32), triple
+
     def block(self, epoch: int, block: int) -> list[Batch]:
         """Batches with shared negatives; or else one long batch, to be cut by `batch_size`."""
         corrupter, seeds = self.corrupter, self._seeds(epoch, block)
-        order = self._order(epoch)[block * self.block_size : (block + 1) * self.block_size]
-        columns = np.empty((4, len(order)), np.int32)
-        fill_examples(columns, self.table, order, self.is_shared, corrupter.head_shares, seeds[0])
-        anchor, directed, answer, weight_bits = columns
+        anchor, directed, answer, weight, triple = self.examples(epoch, block, seeds[0])
         negatives, known = corrupter.draw(anchor, directed, answer, self.own, seeds[1])
         if (adjacency := corrupter.adjacency) and self.sampler.nearby:
             answers = known if corrupter.filtered else adjacency.known(anchor, directed)
@@ -90,7 +114,8 @@ class Dealer:
             negatives[rows, -1] = false.ids[drawn]
         whole = Batch(
             examples=as_examples(anchor, directed, answer, self.relation_rows),
-            weight=weight_bits.view(np.float32),
+            weight=weight,
+            triple=triple,
             shared=np.zeros(0, np.int32),
             own=negatives,
             offsets=np.zeros(self.own, np.float32),

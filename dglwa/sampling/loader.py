@@ -19,7 +19,8 @@ class EdgeLoader:
 
     Both are DGL graphs on all the nodes of `graph`. Edge i of `positive` has its negatives next to
     each other in `negative`. `edata["weight"]` is the weight of the positive edge, and
-    `edata["asks_head"]` says which end was corrupted. These are the batches that `fit` trains on.
+    `edata["asks_head"]` says which end was corrupted. `positive.edata["triple"]` numbers the
+    training triples, the same in every epoch. These are the batches that `fit` trains on.
 
     Parameters
     ----------
@@ -74,11 +75,12 @@ class EdgeLoader:
                 anchor, directed, _, answer = batch.examples
                 queries = anchor, directed, batch.weight
                 repeated = (column.repeat(dealer.own) for column in queries)
-                yield self._graph(answer, *queries), self._graph(batch.own.ravel(), *repeated)
+                positive = self._graph(answer, *queries, triple=batch.triple.astype(np.int64))
+                yield positive, self._graph(batch.own.ravel(), *repeated)
 
-    def _graph(self, answer: np.ndarray, *queries: np.ndarray) -> dgl.DGLGraph:
+    def _graph(self, answer: np.ndarray, *queries: np.ndarray, **more: np.ndarray) -> dgl.DGLGraph:
         (anchor, directed, weight), schema = queries, self.form.schema
-        features = {"weight": weight, ASKS_HEAD: directed >= schema.num_relations}
+        features = {"weight": weight, ASKS_HEAD: directed >= schema.num_relations} | more
         triples = Triples.answering(schema, anchor, directed, answer)
         if self.relation_feature:  # the name that the user's own model reads
             features[self.relation_feature] = schema.relation_numbers[triples.relation]

@@ -127,7 +127,7 @@ def _blocks(trainer: Trainer, state: State) -> Iterator[list[Batch]]:
     def deal(place: int) -> list[Batch]:
         return trainer.batches(place // blocks + 1, place % blocks)
 
-    return ahead(deal, places, most=1)
+    return ahead(deal, places, most=1) if trainer.dealer.deals_ahead else map(deal, places)
 
 
 def _finish_epoch(trainer: Trainer, state: State) -> dict[str, Any]:

@@ -21,7 +21,7 @@ class PathOptions(Settings):
 
 class TrainingOptions(FocusEOptions, WaExtOptions, LossOptions):
     model: str = setting(
-        "complex", "transe, transh, transr, distmult, complex, hole, rotate or paths."
+        "complex", "transe, transh, transr, distmult, complex, hole, rotate, skipgram or paths."
     )
     model_options: dict[str, Any] = setting({}, "`p` for TransE and TransR; `squared` for TransH.")
     dim: int = setting(128, "The dimension, in complex numbers for ComplEx and RotatE.", ge=1)
@@ -43,8 +43,14 @@ class TrainingOptions(FocusEOptions, WaExtOptions, LossOptions):
     )
     weighting_options: dict[str, Any] = setting({}, "For a weighting scheme of your own.")
     loss: str = setting(
-        "softmax", "margin, softplus, softmax, adversarial, logistic or rectified (UKGE's two)."
+        "softmax",
+        "margin, softplus, softmax, adversarial, logistic or rectified (UKGE's two), or tolerant.",
     )
+    rule_loss: Literal["none", "lukasiewicz", "product"] = setting(
+        "none", "A loss on what the rules infer: `lukasiewicz` is UKGE's, `product` Nayyeri's."
+    )
+    rule_weight: float = setting(0.1, "Its strength.", gt=0)
+    rule_groundings: int = setting(200_000, "The most groundings that it draws on.", ge=1)
     penalty: Literal["none", "n3", "l2", "norm", "length"] = setting("none", "On entities.")
     penalty_weight: float = setting(0.0, "Its strength.", ge=0)
     relation_penalty: Literal["none", "n3", "l2", "norm", "orthogonal"] = setting(
@@ -74,6 +80,12 @@ class TrainingOptions(FocusEOptions, WaExtOptions, LossOptions):
         0, "More negatives for each example: its anchor, then entities 1 or 2 steps away.", ge=0
     )
     filtered: bool = setting(False, "Never use a training triple as a negative.")
+
+    walk_length: int = setting(
+        0, "ProbWalk: train on walks of this many steps; 0 trains on the triples.", ge=0, le=1000
+    )
+    window: int = setting(2, "The most steps between a node of a walk and its context.", ge=1)
+    weighted_walks: bool = setting(True, "A walk takes an edge in proportion to its weight.")
 
     optimizer: Literal["adam", "adagrad", "rmsprop", "sgd"] = setting(
         "adagrad", "Each moves only the rows that a batch touches."

@@ -11,7 +11,10 @@ from dglwa.nn.encoders.base import ENCODERS
 from dglwa.nn.losses.base import LOSSES, Loss
 from dglwa.nn.scorers.base import SCORERS, Scorer
 from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS, Weighting
+from dglwa.sampling.dealer import Dealer
 from dglwa.sampling.samplers import Bernoulli, NegativeSampler, Shared, Uniform
+from dglwa.sampling.walk_dealer import WalkDealer
+from dglwa.sampling.walks import WalkSampler
 from dglwa.training.options import TrainingOptions
 
 
@@ -60,6 +63,14 @@ def build_sampler(options: TrainingOptions) -> NegativeSampler:
         return Shared(options.negatives, options.filtered, options.nearby, options.popular)
     kind = Bernoulli if options.sampler == "bernoulli" else Uniform
     return kind(int(options.negatives), options.filtered, options.nearby)
+
+
+def build_dealer(graph: FlatGraph, options: TrainingOptions, share: tuple[int, int]) -> Dealer:
+    dealing = build_sampler(options), options.batch_size, options.seed, options.reciprocal, share
+    if not options.walk_length:
+        return Dealer(graph, *dealing)
+    walks = WalkSampler(graph, options.walk_length, options.weighted_walks)
+    return WalkDealer(walks, options.window, graph, *dealing)
 
 
 def build_modules(

@@ -11,21 +11,28 @@ from dglwa._kernels.switch import kernels_enabled
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.link_model import LinkModel
 from dglwa.nn.losses.base import Loss
+from dglwa.nn.losses.tolerant import NoiseTolerantLoss
 from dglwa.nn.scorers.base import Scorer
 from dglwa.nn.scorers.fusion import row_layouts
+from dglwa.rules.inferred import Inferred
 from dglwa.sampling.batch import Batch
-from dglwa.sampling.dealer import Dealer
 from dglwa.training.encoding import Encoding, lacks_features
 from dglwa.training.group import SINGLE_PROCESS, Group
 from dglwa.training.optimizers import OPTIMIZERS
 from dglwa.training.options import TrainingOptions
-from dglwa.training.parts import build_modules, build_sampler, build_weighting, resolve_device
+from dglwa.training.parts import build_dealer, build_modules, build_weighting, resolve_device
 from dglwa.training.penalties import COMPLEX_PENALTIES, CONSTRAINTS, PENALTIES
 from dglwa.training.table import Gradients, Table, zeros
 
+# A triple's slack moves only once or twice an epoch, so the model's rate would be far too slow.
+_SLACK_OPTIMIZER, _SLACK_RATE = OPTIMIZERS["adagrad"], 0.2
+
 
 class Trainer:
-    """`graph.train` has the weights that training uses. `encoder` overrides the named one."""
+    """`graph.train` has the weights that training uses. `encoder` overrides the named one.
+
+    `inferred` has the groundings for `options.rule_loss`.
+    """
 
     def __init__(
         self,
@@ -33,16 +40,14 @@ class Trainer:
         options: TrainingOptions,
         group: Group = SINGLE_PROCESS,
         encoder: nn.Module | None = None,
+        inferred: Inferred | None = None,
     ) -> None:
         self.schema, self.options, self.group, self.step = graph.schema, options, group, 0
         self.moves_only_entities = False
         self.device = resolve_device(options.device)
         self.optimizer = OPTIMIZERS[options.optimizer]
         self.uses_kernels = options.fused and kernels_enabled()
-        sampler, share = build_sampler(options), (group.rank, group.size)
-        self.dealer = Dealer(
-            graph, sampler, options.batch_size, options.seed, options.reciprocal, share
-        )
+        self.dealer = build_dealer(graph, options, (group.rank, group.size))
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(options.seed)
             self.modules = build_modules(graph, options, encoder).to(self.device).train()
@@ -75,6 +80,9 @@ class Trainer:
             for name, parameter in self.modules.named_parameters()
             if parameter is not self.scorer.relation
         }
+        self.inferred, self.slack = inferred, self._new_slack(len(graph.train))
+        # Gradients of entities and relations, from a term of the loss, for the next update.
+        self.waiting: tuple[Gradients, Gradients] | None = None
 
     def batches(self, epoch: int, block: int) -> list[Batch]:
         """One block of an epoch. Here each triple's weight becomes the factors of its loss."""
@@ -93,6 +101,11 @@ class Trainer:
             return table.normal_(std=self.options.init_scale)
         self.scorer.reset_entities(table)
         return table
+
+    def _new_slack(self, triples: int) -> Table | None:
+        if not isinstance(loss := self.weighting.loss, NoiseTolerantLoss):
+            return None
+        return Table(loss.new_slack(triples).to(self.device), _SLACK_OPTIMIZER, _SLACK_RATE)
 
     def _penalty(self, role: str, name: str) -> type:
         is_complex = self.scorer.is_complex and row_layouts(self.scorer)[role].parts == 2
@@ -134,6 +147,9 @@ class Trainer:
     def update(self, entities: Gradients, relations: Gradients) -> None:
         """Take one step, with the gradients that autograd has left on the modules too."""
         self.step += 1
+        if self.waiting:
+            entities, relations = map(_joined, (entities, relations), self.waiting)
+            self.waiting = None
         self.entities.update(*self.group.send_home(entities), self.step)
         self.relations.update(*self.group.pool(relations), self.step)
         for parameter, table in self.dense.values():
@@ -146,9 +162,13 @@ class Trainer:
         return {"entities": self.entities.values, **self.modules.state_dict()}
 
     def moments(self) -> dict[str, Tensor]:
+        """What only further steps need: the optimisers' state, and any slack."""
         tables = {"entities": self.entities, "scorer.relation": self.relations}
         tables |= {name: table for name, (_, table) in self.dense.items()}
-        return {
+        slack = {}
+        if self.slack is not None:
+            tables["slack"], slack["slack"] = self.slack, self.slack.values
+        return slack | {
             f"moment{i}.{name}": moment
             for name, table in tables.items()
             for i, moment in enumerate(table.optimizer_state())
@@ -168,3 +188,8 @@ class Trainer:
         )
         model.fused = self.uses_kernels
         return model
+
+
+def _joined(one: Gradients, other: Gradients) -> Gradients:
+    ids, grads, uses = zip(one, other, strict=True)
+    return np.concatenate(ids), torch.cat(grads), np.concatenate(uses)

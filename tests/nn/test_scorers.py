@@ -42,9 +42,8 @@ def test_scores_and_gradients_follow_the_formula(name, options):
     )
     torch.testing.assert_close(got, expected)
     leaves = [scorer.relation, *feat.values()]
-    torch.testing.assert_close(
-        torch.autograd.grad(got.sum(), leaves), torch.autograd.grad(expected.sum(), leaves)
-    )
+    grads = (torch.autograd.grad(x.sum(), leaves, allow_unused=True) for x in (got, expected))
+    torch.testing.assert_close(*grads)
     assert not g.nodes["user"].data and not g.edges["buys"].data
     if scorer.has_inverse:
         h, t, r = feat["user"][0], feat["item"][0], scorer.relation[0]

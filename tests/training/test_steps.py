@@ -160,6 +160,7 @@ CASES = [
         {"model": "hole", "init_scale": 0.3, "weighting": "focuse", "beta": 0.2} | SHARED | SGD,
     ),
     ("FusedPairs", {"model": "hole", "dim": 107, "loss": "margin", "constraint": "unit"} | SGD),
+    ("Autograd", {"model": "skipgram", "loss": "softplus", "negatives": 3} | SGD),
     ("Autograd", {"model": "pairre", "loss": "margin", "negatives": 2, "penalty": "l2"} | SGD),
     ("Autograd", {"model": "pairre", "loss": "softplus", "shared": True, "negatives": 5} | SGD),
 ]

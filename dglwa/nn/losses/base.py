@@ -24,6 +24,9 @@ class LossOptions(Settings):
         "Added to each score, for the softplus loss or FocusE, since a distance is never above 0.",
     )
     sigmoid: bool = setting(False, "Train on the sigmoid of the score, as HolE-RW does.")
+    slack_penalty: float = setting(
+        0.4, "The tolerant loss's price for letting an estimate stray from its weight.", gt=0
+    )
 
 
 class Loss(nn.Module):
@@ -37,7 +40,7 @@ class Loss(nn.Module):
     options : LossOptions
         What `self.options` holds. `fit` gives the run's settings.
     settings
-        Or any of `margin`, `pairing`, `temperature`, `shift` and `sigmoid`, by name.
+        Or any of `margin`, `pairing`, `temperature`, `shift`, `sigmoid` and `slack_penalty`.
 
     Examples
     --------

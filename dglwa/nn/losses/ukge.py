@@ -34,9 +34,13 @@ class LogisticLoss(Loss, name="logistic"):
     def estimate(self, scores: Tensor) -> Tensor:
         return (self.line[0] * scores + self.line[1]).sigmoid()
 
+    def error(self, estimate: Tensor, weight: Tensor) -> Tensor:
+        """What each positive costs."""
+        return (estimate - weight).square()
+
     def forward(self, pos: Tensor, neg: Tensor, weight: Tensor) -> Tensor:
         false = self.estimate(neg) * (neg > float(MASKED))
-        return (self.estimate(pos) - weight).square() + false.square().mean(1)
+        return self.error(self.estimate(pos), weight) + false.square().mean(1)
 
 
 class RectifiedLoss(LogisticLoss, name="rectified"):
