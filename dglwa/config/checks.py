@@ -81,10 +81,11 @@ def _contradictions(config: Config, group: Group) -> Iterator[str]:
 
 def _of_loss_terms(config: Config) -> Iterator[str]:
     loss = LOSSES[config.loss]
-    if _is_changed(config, "slack_penalty") and not issubclass(loss, NoiseTolerantLoss):
+    is_tolerant = issubclass(loss, NoiseTolerantLoss)
+    if _is_changed(config, "slack_penalty") and not is_tolerant:
         yield "slack_penalty needs loss = tolerant."
-    if not config.has_embedding and (config.rule_loss != "none" or loss is NoiseTolerantLoss):
-        yield "model = paths takes no rule_loss, and not loss = tolerant."
+    if not config.has_embedding and (config.rule_loss != "none" or is_tolerant):
+        yield "model = paths takes no rule_loss, and no tolerant loss."
     if config.rule_loss == "none":
         if _is_changed(config, "rule_weight") or _is_changed(config, "rule_groundings"):
             yield "rule_weight and rule_groundings need a rule_loss: lukasiewicz or product."

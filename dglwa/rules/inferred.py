@@ -14,7 +14,8 @@ from dglwa.graph.triples import FlatGraph, Triples
 from dglwa.rules.grounding import Grounder
 from dglwa.rules.rules import BODY, Rules
 
-_MOST_TRIED = 1 << 22  # bodies, in the search for enough whose head is missing
+# A confident rule's heads are mostly known, so more bodies are tried than are wanted.
+_TRIED_FOR_EACH, _FEWEST_TRIED = 8, 1 << 18
 
 
 class Inferred(NamedTuple):
@@ -75,12 +76,8 @@ def infer(graph: FlatGraph, rules: Rules, most: int, seed: int) -> Inferred:
             "ScaleWeights or data.scaling."
         )
     bodies, rng = _Bodies(graph, rules), np.random.default_rng(seed)
-    stride = max(1, bodies.count // (2 * most))
-    heads, body = bodies.one_in(stride, rng)
-    # A confident rule's heads are mostly known, so more of its bodies must be tried.
-    while len(heads) < most and stride > 1 and bodies.count // stride < _MOST_TRIED:
-        stride = max(1, stride // 4)
-        heads, body = bodies.one_in(stride, rng)
+    tried = max(_TRIED_FOR_EACH * most, _FEWEST_TRIED)
+    heads, body = bodies.one_in(1 + bodies.count // tried, rng)
     kept = np.sort(rng.permutation(len(heads))[:most])
     return Inferred(heads[kept], body[kept])
 
