@@ -23,8 +23,9 @@ GRAPHS = {"NL27K": "nl27k", "STRING yeast": YEAST}
 # The network's only rule that infers anything has a confidence of 0.18.
 RULES = {"NL27K": {"min_confidence": 0.5}, "STRING yeast": {}}
 WALK_EPOCHS = {"NL27K": 4, "STRING yeast": 20}  # an epoch has one walk from each node
-EPOCHS, SEEDS, CORRUPTED = 8, (0, 1), 0.2
+EPOCHS, SEEDS, CORRUPTED, VALID = 8, (0, 1), 0.2, 3000
 PENALTIES = {"penalty_weight": [0.001, 0.003, 0.01]}
+PENALTIES_UNDER_NOISE = {"penalty_weight": [0.003, 0.01, 0.03]}
 SLACKS = {"slack_penalty": [0.1, 0.4]}
 
 
@@ -32,6 +33,12 @@ def scaled(graph):
     """Scaled beforehand, so that corrupting the training weights cannot move the scale."""
     scaling = Scaling.fit(graph.train, graph.schema.num_relations, "auto")
     return graph.with_triples(lambda part: replace(part, weight=scaling(part)))
+
+
+def with_few_to_validate(graph):
+    """The other validation triples still filter the ranks."""
+    rows = np.random.default_rng(0).permutation(len(graph.valid))
+    return replace(graph, valid=graph.valid[rows[:VALID]], unjudged=graph.valid[rows[VALID:]])
 
 
 def corrupted(graph):
@@ -101,14 +108,14 @@ def on_clean_weights(name, graph):
 
 
 def on_corrupted_weights(name, graph):
-    graph = corrupted(graph)
-    yield "UKGE", tuned(graph, "ukge-rules", PENALTIES, "mse", rule_loss="none")[1]
-    yield "Noise-tolerant loss", tuned(graph, "nayyeri-noise", PENALTIES | SLACKS, "mse")[1]
+    graph, penalties = corrupted(graph), PENALTIES_UNDER_NOISE
+    yield "UKGE", tuned(graph, "ukge-rules", penalties, "mse", rule_loss="none")[1]
+    yield "Noise-tolerant loss", tuned(graph, "nayyeri-noise", penalties | SLACKS, "mse")[1]
     yield "The mean weight", constant(graph)
 
 
 if __name__ == "__main__":
-    graphs = {name: scaled(load_flat(source)) for name, source in GRAPHS.items()}
+    graphs = {name: with_few_to_validate(scaled(load_flat(x))) for name, x in GRAPHS.items()}
     for table, methods in (("cited-noise", on_corrupted_weights), ("cited", on_clean_weights)):
         rows = [
             {"Graph": name, "Method": method} | row

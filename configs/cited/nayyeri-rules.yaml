@@ -1,7 +1,7 @@
 # The rule loss of Nayyeri et al., on UKGE's squared error.
 loss: logistic
 rule_loss: product
-rule_weight: 0.1
+rule_weight: 0.03
 model: complex
 dim: 32
 negatives: 64

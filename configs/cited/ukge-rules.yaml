@@ -1,7 +1,7 @@
 # UKGE with its rule term. For rules of your own, add --set rules.file=FILE.
 loss: logistic
 rule_loss: lukasiewicz
-rule_weight: 0.1
+rule_weight: 0.03
 model: complex
 dim: 32
 negatives: 64

@@ -100,15 +100,15 @@ class _Bodies:
         drawn += rng.integers(stride, size=len(drawn))
         cuts = np.searchsorted(drawn, self.first)
         parts = [Inferred(self.train[:0], np.zeros((0, 2), np.float32))]
-        for row in np.flatnonzero(np.diff(cuts)):
+        for row in np.flatnonzero(np.diff(cuts)).tolist():
             parts.append(self._of_rule(row, drawn[cuts[row] : cuts[row + 1]] - self.first[row]))
         heads, bodies = zip(*parts, strict=True)
         return Inferred(Triples.join(heads), np.concatenate(bodies))
 
     def _of_rule(self, row: int, numbers: np.ndarray) -> Inferred:
         schema, rule = self.schema, self.rules[[row]]
-        relation, *shape = rule.table[BODY].item()
-        found = self.grounder.bodies(*shape, numbers=torch.from_numpy(numbers))
+        relation, shape, p, q = rule.table[BODY].item()
+        found = self.grounder.bodies(shape, p, q, torch.from_numpy(numbers))
         x, y, first, second = (column.numpy() for column in found)
         body = self.train.weight[np.column_stack([first, second])].astype(np.float32)
         body[:, rule.atoms[0] :] = 1

@@ -49,7 +49,7 @@ class TrainingOptions(FocusEOptions, WaExtOptions, LossOptions):
     rule_loss: Literal["none", "lukasiewicz", "product"] = setting(
         "none", "A loss on what the rules infer: `lukasiewicz` is UKGE's, `product` Nayyeri's."
     )
-    rule_weight: float = setting(0.1, "Its strength.", gt=0)
+    rule_weight: float = setting(0.03, "Its strength.", gt=0)
     rule_groundings: int = setting(200_000, "The most groundings that it draws on.", ge=1)
     penalty: Literal["none", "n3", "l2", "norm", "length"] = setting("none", "On entities.")
     penalty_weight: float = setting(0.0, "Its strength.", ge=0)

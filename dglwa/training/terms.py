@@ -31,10 +31,10 @@ class WithTerms:
         if trainer.inferred is not None:
             total = len(batch) * self._rule_term(trainer.inferred, len(batch))
         if trainer.slack is None:
-            return total + self.autograd(batch)
+            return total + float(self.autograd(batch))
         slack = trainer.slack.fetch(batch.triple).requires_grad_()
         with recording(trainer), cast(NoiseTolerantLoss, trainer.weighting.loss).using(slack):
-            total += self.autograd(batch)
+            total += float(self.autograd(batch))
         grads = batch.triple, gradient(slack), np.zeros(len(batch), np.float32)
         trainer.slack.update(*trainer.group.pool(grads), trainer.step)
         return total

@@ -191,5 +191,4 @@ class Trainer:
 
 
 def _joined(one: Gradients, other: Gradients) -> Gradients:
-    ids, grads, uses = zip(one, other, strict=True)
-    return np.concatenate(ids), torch.cat(grads), np.concatenate(uses)
+    return np.append(one[0], other[0]), torch.cat([one[1], other[1]]), np.append(one[2], other[2])
