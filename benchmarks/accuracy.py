@@ -40,7 +40,7 @@ def preset(path):
 
 
 def jobs():
-    """Name, data and settings. A `sweep` among the settings first chooses the rest."""
+    """Name, data and settings."""
     for path in sorted(ROOT.glob("configs/best/*.yaml")):
         yield f"best/{path.stem}", path.stem, preset(path) | RANKING_ONLY
     for name in ("rgcn", "compgcn"):
@@ -50,9 +50,6 @@ def jobs():
     fixed = RANKING_ONLY | {"learning_rate": 0.08, "penalty_weight": 0.027}
     yield "ranks/one", "cn15k", fixed
     yield "ranks/cn15k", "cn15k", fixed | {"batch_size": 1024}
-    for data, arm, seed in product(papers.WEIGHTED, ["unweighted", "weighted"], range(3)):
-        settings = {"sweep": preset(f"sweeps/{arm}.yaml"), "seed": seed}
-        yield f"weighting/{data}/{arm}/{seed}", data, settings | RANKING_ONLY
     for name, data, settings in papers.waext():
         yield name, data, settings | PLAIN
     for name, data, settings in (*papers.focuse(), *papers.rw()):
@@ -80,16 +77,12 @@ def folder_for(name, settings):
 
 
 def make(name, data, settings):
-    out, chosen = folder_for(name, settings), dict(settings)
+    out = folder_for(name, settings)
     found = {"settings": settings, "machine": machine()}
     with FileLock(out.with_suffix(".lock"), timeout=0):
         if stored_runs().get(name, {}).get("settings") == settings:
             return
-        if space := chosen.pop("sweep", None):
-            with FileLock(folder_for(data, space).with_suffix(".lock")):
-                found["chosen"] = dglwa.sweep(data, space, folder_for(data, space))["settings"]
-            chosen |= found["chosen"]
-        (config := out.with_suffix(".yaml")).write_text(yaml.safe_dump(chosen))
+        (config := out.with_suffix(".yaml")).write_text(yaml.safe_dump(settings))
         launcher, resumed = TORCHRUN * (name == "ranks/cn15k"), out.exists()
         command = ["train", data, "--config", config, "--out", out, "--resume", "--quiet"]
         seconds, memory, _ = measure(*launcher, "-m", "dglwa", *command)

@@ -1,7 +1,6 @@
 """The tables of docs/results.md and docs/papers.md, from the stored runs."""
 
 from itertools import combinations, product
-from statistics import mean, stdev
 
 import papers
 import yaml
@@ -10,7 +9,6 @@ from harness import NAMES, ROOT, markdown, stored_runs
 RUNS = stored_runs()
 PUBLISHED = yaml.safe_load((ROOT / "benchmarks/published.yaml").read_text())
 VARIANTS = ["base", "linear", "static", "dynamic"]
-BUDGET = ("epochs", "decay_epochs", "negatives", "validate_every")  # both arms have the same
 COST = {"Seconds": "seconds", "Cores": "threads"}
 RANKS = {"MRR": "test.both.mrr", "Hits@10": "test.both.hits@10"}
 CLEAN = {"Clean MRR": "test.clean.both.mrr"}
@@ -127,24 +125,6 @@ def spearman():
     )
 
 
-def weighting():
-    columns = {"Validation WaMRR": "valid.both.wa_mrr", "WaMRR": "test.both.wa_mrr"}
-    rows = []
-    for data, arm in product(papers.WEIGHTED, ["unweighted", "weighted"]):
-        runs = [RUNS[f"weighting/{data}/{arm}/{seed}"] for seed in range(3)]
-        row = {
-            "": data,
-            "Chosen": ", ".join(
-                f"{k} {v}" for k, v in runs[0]["chosen"].items() if k not in BUDGET
-            ),
-        }
-        for title, key in (columns | {"MRR": "test.both.mrr"} | CLEAN).items():
-            values = [run[key] for run in runs]
-            row[title] = f"{mean(values):.4f} ± {stdev(values):.4f}"
-        rows.append(row | {"Seconds": runs[0].get("seconds")})
-    return markdown(rows)
-
-
 def ranks():
     columns = {"MRR": "test.both.mrr", "Bytes sent a step": "bytes_per_step"}
     names = {"One process": "ranks/one", "Two ranks": "ranks/cn15k"}
@@ -165,7 +145,6 @@ def both_sides(prefix):
 TABLES = {
     "both": both_sides,
     "tails": tails,
-    "weighting": weighting,
     "encoder-runs": lambda: group("encoder", RANKS | {"Epochs": "epochs"} | COST),
     "ranks": ranks,
     "waext-summary": waext_summary,

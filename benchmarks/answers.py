@@ -56,7 +56,7 @@ def figures(test):
         found[key] = test.get("calibration", {}).get(key)
     found["tail"] = {key: served["tail"][key] for key in ("mrr", "wmrr")}
     found["tc"] = {key: test.get("tc", {}).get(key) for key in ("f1", "wa_f1")}
-    return found | {"weight": test.get("weight", {}).get("mse")}
+    return found | {"weight": test.get("weight")}
 
 
 def run(name, effort, text, against):

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import torch
+from filelock import FileLock
 
 ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "benchmarks/results"
@@ -93,12 +94,13 @@ def publish(name, rows, key=None):
 
     With a `key` column, earlier figures that were not measured again stay.
     """
-    if key and (path := RESULTS / f"{name}.json").exists():
-        merged = {}
-        for row in json.loads(path.read_text())["rows"] + rows:
-            merged[row[key]] = merged.get(row[key], {}) | row
-        rows = list(merged.values())
     RESULTS.mkdir(exist_ok=True)
-    text = json.dumps({"machine": machine(), "rows": rows}, indent=1)
-    (RESULTS / f"{name}.json").write_text(text + "\n")
+    with FileLock(ROOT / "runs/results.lock"):
+        if key and (path := RESULTS / f"{name}.json").exists():
+            merged = {}
+            for row in json.loads(path.read_text())["rows"] + rows:
+                merged[row[key]] = merged.get(row[key], {}) | row
+            rows = list(merged.values())
+        text = json.dumps({"machine": machine(), "rows": rows}, indent=1)
+        (RESULTS / f"{name}.json").write_text(text + "\n")
     print(markdown(rows), flush=True)

@@ -14,6 +14,7 @@ import answer_tables
 import defaults
 import matplotlib
 import numpy as np
+import weights
 from accuracy_tables import TABLES, presets
 from harness import NAMES, RESULTS, ROOT, markdown
 from matplotlib.figure import Figure
@@ -101,6 +102,7 @@ def plot_speed():
 def table(match):
     kind, *arguments = match[2].split(":")
     own = {"settings": settings, "measured": measured, "defaults": defaults.table}
+    own["weights"] = weights.table
     text = (TABLES | answer_tables.TABLES | own)[kind](*arguments)
     return f"{match[1]}{text}\n{match[3]}"
 

@@ -8,11 +8,11 @@ from dglwa.cli.data_flags import DATA_FLAGS, add_data_arguments, add_flags, add_
 
 TRAIN_FLAGS = {
     "effort": "quick, default or best: how much work to spend",
-    "model": "complex (default), distmult, hole, rotate, transe, transh, transr or paths",
+    "model": "complex (default), distmult, hole, rotate, transe, transh, transr, skipgram or paths",
     "text": "a sentence encoder for names and texts, like sentence-transformers/all-MiniLM-L6-v2",
     "encoder": "rgcn, compgcn or attention",
     "weighting": "sample (default), waext, rw, focuse or none",
-    "loss": "softmax, margin, softplus, adversarial, logistic or rectified",
+    "loss": "softmax, margin, softplus, adversarial, logistic, rectified or tolerant",
     "optimizer": "adagrad, adam, rmsprop or sgd",
     "negatives": "how many for each example, or all",
     "dim": "the dimension",

@@ -21,7 +21,7 @@ from dglwa.settings import merge
 
 _SMALL = 30_000  # triples
 _OWN_NEGATIVES = 32
-_PATH_QUERIES = ((12, 9000), (1.5, 25_000), (0.7, 64_000))  # for each triple, and at most
+_PATH_QUERIES = ((12, 9000), (2, 30_000), (1, 90_000))  # for each triple, and at most
 # By a run with many negatives, within the limits on epochs.
 _TRIPLES_SEEN = {"quick": 800_000, "default": 2_100_000, "best": 3_000_000}
 
@@ -88,7 +88,10 @@ class _Chooser:
         config, size = self.config, self.size
         queries = max(min(share * size, most) for share, most in _PATH_QUERIES)
         paths = {"layers": 4} if is_dense(self.graph) else {}
-        if not paths and size > _SMALL:  # only where links are few do long paths say more
+        if paths and size > _SMALL:
+            paths = {"nodes": 400, "common": 80, "edges": 10_000}
+            paths["layers"] = 3 if size > 15 * self.graph.schema.num_entities else 4
+        elif size > _SMALL:  # only where links are few do long paths say more
             is_sparse = size < 4 * self.graph.schema.num_entities
             paths = {"nodes": 500, "common": 30} if is_sparse else {"layers": 4, "common": 30}
         if config.effort == "quick":

@@ -74,7 +74,8 @@ class Census:
         self.context, self.schema = context, context.flat.schema
         self._thinning = 1 + len(context.roles.counts.ids) // _MOST_ROLES
         self._random = np.random.default_rng(context.seed)
-        self._chance, self._is_drawn = np.zeros(len(self.likely.anchor)), False
+        self._chance = np.zeros(len(self.likely.anchor))
+        self._is_drawn = self._chance > 0
 
     @cached_property
     def likely(self) -> Queries:

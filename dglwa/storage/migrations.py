@@ -67,7 +67,10 @@ def current_model(arrays: Arrays, header: dict[str, Any]) -> tuple[Arrays, dict[
     for prefix in ("network", "combiner.source.paths"):
         if (gain := arrays.get(f"{prefix}.layers.gain")) is not None:
             gate = np.stack([np.zeros_like(gain), np.ones_like(gain)], 1)
-            arrays |= {f"{prefix}.layers.gate": gate, f"{prefix}.layers.usual": np.float32([0, 1])}
+            arrays |= {
+                f"{prefix}.layers.gate": gate,
+                f"{prefix}.layers.usual": np.array([0, 1], "f"),
+            }
     paths = under("kept_paths", inside("combiner.source.paths", arrays))
     outdated = (
         "strength",

@@ -136,7 +136,7 @@ class PathTrainer:
 
     def tensors(self) -> dict[str, Tensor]:
         """Live views of the parameters and Adam's state, so copying into them restores those."""
-        found = {}
+        found: dict[str, Tensor] = {}
         for i, values in enumerate(self.trained):
             state = self.optimizer.state[values]
             state.setdefault("step", values.new_zeros(()))

@@ -4,7 +4,9 @@ from typing import cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from dglwa.devices import upload
 from dglwa.nn.losses.rules import RULE_LOSSES
 from dglwa.nn.losses.tolerant import NoiseTolerantLoss
 from dglwa.nn.losses.ukge import LogisticLoss
@@ -23,23 +25,23 @@ class WithTerms:
     def __init__(self, trainer: Trainer) -> None:
         self.trainer, self.autograd = trainer, Autograd(trainer)
 
-    def __call__(self, batch: Batch) -> float:
-        return sum(map(self._step, batch.split(self.trainer.options.batch_size)))
+    def __call__(self, batch: Batch) -> Tensor:
+        return torch.stack([*map(self._step, batch.split(self.trainer.options.batch_size))]).sum()
 
-    def _step(self, batch: Batch) -> float:
-        trainer, total = self.trainer, 0.0
+    def _step(self, batch: Batch) -> Tensor:
+        trainer, total = self.trainer, torch.zeros((), device=self.trainer.device)
         if trainer.inferred is not None:
             total = len(batch) * self._rule_term(trainer.inferred, len(batch))
         if trainer.slack is None:
-            return total + float(self.autograd(batch))
+            return total + self.autograd(batch)
         slack = trainer.slack.fetch(batch.triple).requires_grad_()
         with recording(trainer), cast(NoiseTolerantLoss, trainer.weighting.loss).using(slack):
-            total += float(self.autograd(batch))
+            total = total + self.autograd(batch)
         grads = batch.triple, gradient(slack), np.zeros(len(batch), np.float32)
         trainer.slack.update(*trainer.group.pool(grads), trainer.step)
         return total
 
-    def _rule_term(self, inferred: Inferred, count: int) -> float:
+    def _rule_term(self, inferred: Inferred, count: int) -> Tensor:
         """The loss of that many groundings, whose gradients wait for the batch's update."""
         trainer, options = self.trainer, self.trainer.options
         # The draw follows from the step, so a resumed run needs no random state.
@@ -56,7 +58,9 @@ class WithTerms:
             rows, (u, v) = entities.vectors, torch.arange(2 * count).chunk(2)
             scores = trainer.scorer.score_edges(rows, rows, u, v, r)
             head = cast(LogisticLoss, trainer.weighting.loss).estimate(scores)
-            loss = RULE_LOSSES[options.rule_loss]()(head, torch.from_numpy(inferred.body[drawn]))
+            loss = RULE_LOSSES[options.rule_loss]()(
+                head, *upload(head.device, inferred.body[drawn])
+            )
             (options.rule_weight * loss).backward()
         trainer.waiting = entities.grads(), (directed, gradient(r), no_uses[:count])
-        return options.rule_weight * loss.item()
+        return options.rule_weight * loss.detach()

@@ -30,7 +30,7 @@ def network_of(width=32):
     network = PathNetwork(RELATIONS, width, layers=3, bases=2)
     torch.nn.init.normal_(network.layers.gain, 1, 0.3)  # as made, these would not show
     torch.nn.init.normal_(network.layers.bias, 0, 0.3)
-    torch.nn.init.normal_(network.layers.gate, 0.5, 0.3)
+    torch.nn.init.normal_(network.layers.gate, 0.2, 0.1)
     network.layers.standardise(np.array([0.2, 0.9]))
     return network
 
@@ -51,7 +51,7 @@ def by_hand(network, g):
         relation = 4 * (own + np.tensordot(query @ p["layers.mixture"][:, i], bases, 1))
         summed = h.copy()
         for u, v, r, weight, norm in zip(*(column.tolist() for column in columns), strict=True):
-            gate = p["layers.gate"][i, 0] + p["layers.gate"][i, 1] * (weight - 0.55) / 0.35
+            gate = p["layers.gate"][i, 0] + p["layers.gate"][i, 1] * (weight - 0.55) * 4 / 0.35
             summed[v] += h[u] * relation[r] * gate * norm
         z = summed @ p["layers.linear"][i] + p["layers.offset"][i]
         z = (z - z.mean(1, keepdims=True)) / np.sqrt(z.var(1, keepdims=True) + 1e-5)

@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
     def of(cls, cut: Subgraphs, parameters: Parameters) -> "Scratch":
         layers, directed, vectors, width = parameters.relation.shape
         nodes = np.diff(cut.first_node).max()
-        shapes = [(layers + 1, nodes, width), (layers, nodes, width), (layers, nodes, width)]
+        shapes: list[Any] = [(layers + more, nodes, width) for more in (1, 0, 0)]
         shapes += [(layers, nodes), (nodes + 1, width), (nodes, width), (layers, vectors)]
         floats: Any = (aligned_empty(*shape) for shape in [*shapes, (layers, directed, width)])
         marks = np.empty(directed + 1, np.int64), np.zeros(directed, np.int8)

@@ -192,10 +192,10 @@ def _induce(edges: Edges, query: Query, scratch: Scratch, out: Subgraphs, row: i
                 found[np.uint64(count)] = at
                 count += (place[np.uint32(edges.target[at])] > 0) & (count < room)
         for j in range(np.uint64(first), np.uint64(count)):
-            at, e = np.uint64(found[j]), np.uint64(to) + j
-            target = np.uint32(place[np.uint32(edges.target[at])] - 1)
-            out.source[e], out.target[e], out.directed[e] = i, target, edges.directed[at]
-            out.weight[e] = edges.weight[at]
+            own, e = np.uint64(found[j]), np.uint64(to) + j
+            target = np.uint32(place[np.uint32(edges.target[own])] - 1)
+            out.source[e], out.target[e], out.directed[e] = i, target, edges.directed[own]
+            out.weight[e] = edges.weight[own]
             out.norm[e] = scratch.damping[i] * scratch.damping[target]
         if count == room:
             break

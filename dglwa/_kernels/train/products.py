@@ -258,10 +258,10 @@ class SharedProducts:
         buffers.sieve[:] = 0
         buffers.sieve[negatives % _SIEVE] = 1
         _gather_keys(plan, entities, rows, buffers, self.factors, self._keys_by_term)
-        keys = (
+        keys: Any = (
             (self._keys_by_term, np.arange(k, dtype=np.int32)) if plan.paired else (entities, rows)
         )
-        fill_panels(*keys, buffers.panels, 0, 1)
+        fill_panels(keys[0], keys[1], buffers.panels, 0, 1)
         inputs: Any = (plan, entities, relations, examples, own, negatives, *objective, buffers)
         spread(_example_gradients, *inputs, self.factors, self.scratch)
         spread(_negative_gradients, plan, count, k, buffers, self.factors)

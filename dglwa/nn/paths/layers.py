@@ -11,6 +11,7 @@ from dglwa.devices import sum_rows, take_rows, upload
 
 # Relation vectors are stored this many times too small, so that Adam moves them that much faster.
 RELATION_GAIN = 4
+_GATE_GAIN = 4  # likewise for the slopes of the gates
 _FIRST_SPREAD = 0.3  # much less, and the signal of a long path takes thousands of steps to rise
 
 
@@ -33,7 +34,7 @@ class PathLayers(nn.Module):
         self.gain = nn.Parameter(torch.ones(layers, width))
         self.bias = nn.Parameter(torch.zeros(layers, width))
         self.gate = nn.Parameter(torch.tensor([[1.0], [0.0]]).repeat(layers, 1, width))
-        self.usual: Tensor  # the mean and the deviation of the weights
+        self.usual: Tensor  # the mean weight, and the unit in which the gates take it
         self.register_buffer("usual", torch.tensor([1.0, 1.0]))
 
     def __len__(self) -> int:
@@ -41,9 +42,8 @@ class PathLayers(nn.Module):
 
     def standardise(self, weight: np.ndarray) -> None:
         """So that the gates learn as quickly from weights that differ little."""
-        self.usual.copy_(
-            torch.tensor([weight.mean(dtype=float), max(weight.std(dtype=float), 1e-3)])
-        )
+        deviation = max(weight.std(dtype=float), 1e-3)
+        self.usual.copy_(torch.tensor([weight.mean(dtype=float), deviation / _GATE_GAIN]))
 
     def gates(self) -> Tensor:
         """(layers, 2, width): the gate at a weight of 0, and its slope."""

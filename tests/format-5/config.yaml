@@ -1,0 +1,129 @@
+margin: 1.0
+pairing: own
+temperature: 1.0
+shift: 0.0
+sigmoid: false
+activation: static
+base: 1.5
+slope: 1.0
+negative_weight: own
+beta: 0.0
+beta_epochs: 0
+model: complex
+model_options: {}
+dim: 10
+reciprocal: true
+init_scale: 0.001
+encoder: null
+encoder_options: {}
+layers: 1
+fanout: null
+weighting: sample
+weighting_options: {}
+loss: softmax
+penalty: n3
+penalty_weight: 0.041
+relation_penalty: n3
+relation_penalty_weight: 0.041
+constraint: none
+relation_constraint: none
+negatives: 512
+shared: true
+sampler: uniform
+popular: 0.25
+nearby: 0
+filtered: false
+optimizer: adagrad
+learning_rate: 0.08
+encoder_rate: 1.0
+decay_epochs: 0
+batch_size: 167
+epochs: 2
+validate_every: 1
+patience: 4
+checkpoint_seconds: 30.0
+seed: 0
+device: auto
+fused: true
+effort: default
+blend: true
+sources:
+- rules
+- resource_allocation
+- l3
+- similar_anchors
+- words
+- node_features
+- text
+- similar_answers
+- weighted_resource_allocation
+- ease
+- weighted_ease
+- paths
+text: null
+rerank: false
+calibrate: true
+estimate_weights: true
+refit: true
+paths:
+  queries: 2000
+  width: 32
+  layers: 2
+  nodes: 300
+  common: 60
+  edges: 8000
+weights: given
+warm_start: null
+data:
+  format: null
+  sheet: null
+  encoding: utf-8
+  separator: null
+  header: null
+  decimal: null
+  head_column: null
+  relation_column: null
+  tail_column: null
+  weight_column: null
+  time_column: null
+  head_type_column: null
+  tail_type_column: null
+  head_type: null
+  tail_type: null
+  nodes: []
+  typed: true
+  negative_weights: null
+  weight_transform: null
+  undirected: null
+  merge: mean
+  scaling: auto
+  split: random
+  seed: 0
+  valid: 0.1
+  test: 0.1
+  max_held_out: 20000
+  relations: []
+rules:
+  measure: pca
+  file: null
+  min_head_size: 100
+  min_head_coverage: 0.01
+  min_support: 1
+  min_pca: 0.1
+  min_confidence: 0.0
+  max_length: 3
+  max_steps: null
+  max_edges: 400000000
+  damping: 0.85
+  tolerance: 1.0e-05
+evaluation:
+  activation: static
+  base: 2.718281828459045
+  slope: 1.0
+  candidates: []
+  k: 100
+  per_relation: false
+  strong: 0.85
+  with_false: false
+  share: null
+  monitor: 2000
