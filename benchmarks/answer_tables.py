@@ -44,10 +44,11 @@ def accuracy():
 
 def headline():
     rows = []
-    for name in ["wn18rr", "fb15k-237", "nl27k", "networks/krogan", "networks/string_yeast"]:
+    for name in ["wn18rr", "fb15k-237", "networks/krogan", "networks/string_yeast"]:
         run = RUNS[f"default: {name}"]
         row = {"": short(name), "MRR": shown(run["mrr"])}
-        row["Embedding alone"] = shown(run["alone"]["embedding"]["mrr"])
+        row["Hits@10"] = shown(run["hits@10"])
+        row["MRR of the embedding alone"] = shown(run["alone"]["embedding"]["mrr"])
         rows.append(row | {"Seconds": round(run["seconds"])})
     return markdown(rows)
 
@@ -114,9 +115,20 @@ def tasks():
         row = {"": name, "Tail MRR": beside(run["tail"]["mrr"], theirs.get("tail"))}
         row |= {"Tail WMRR": shown(run["tail"]["wmrr"])}
         row |= {"F1": shown(run["tc"]["f1"]), "WaF1": shown(run["tc"]["wa_f1"])}
-        rows.append(
-            row | {"Weight MSE": run["weight"] and beside(run["weight"], theirs.get("mse"))}
-        )
+        rows.append(row)
+    return markdown(rows)
+
+
+def predicted_weights():
+    rows = []
+    for name in BENCHMARKS + NETWORKS:
+        if found := figure("default", name, "weight"):
+            theirs, bands = PUBLISHED["best"].get(name, {}), found["coverage_by_band"]
+            row = {"": short(name), "MSE": beside(found["mse"], theirs.get("mse"))}
+            row["MSE of `best`"] = shown(figure("best", name, "weight", "mse"))
+            row |= {"Coverage": f"{found['coverage']:.1%}"}
+            row |= {"In its worst bands": f"{min(bands):.1%} and {max(bands):.1%}"}
+            rows.append(row | {"Width": shown(found["width"])})
     return markdown(rows)
 
 
@@ -138,5 +150,6 @@ TABLES = {
     "inductive": inductive,
     "text": text,
     "tasks": tasks,
+    "predicted-weights": predicted_weights,
     "sources": sources,
 }

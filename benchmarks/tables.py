@@ -80,23 +80,33 @@ def measured(name):
     return f"{markdown(found['rows'])}\n\nMeasured on {found['machine']}."
 
 
-def plot_speed():
-    figure = Figure((8, 3), layout="constrained")
-    titles = {"training": "Training, batch 1,024", "ranking": "Filtered ranking"}
-    for axes, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-        rows = json.loads((RESULTS / f"{name}.json").read_text())["rows"]
-        ratios = {
-            row["Work"].partition(",")[0]: row["Ratio"]
-            for row in rows
-            if name == "ranking" or "1024" in row["Work"]
-        }
-        axes.bar_label(axes.barh(list(ratios), list(ratios.values())), fmt=" %.3gx")
-        axes.set(title=title, xlabel="times the fastest peer", xticks=[])
-        axes.margins(x=0.15)
-        axes.invert_yaxis()
-        axes.spines[["top", "right", "bottom"]].set_visible(False)
+def plot_pace():
+    curves = json.loads((RESULTS / "pykeen-pace.json").read_text())["rows"]
+    figure = Figure((8, 3.2), layout="constrained")
+    for axes, row in zip(figure.subplots(1, len(curves)), curves, strict=True):
+        runs = {x: answer_tables.figure(x, row["Graph"]) for x in answer_tables.EFFORTS}
+        points = {x: (run["seconds"], run["mrr"]) for x, run in runs.items() if run}
+        axes.plot(*zip(*points.values(), strict=True), "o-", label="dglwa")
+        for effort, point in points.items():
+            axes.annotate(effort, point, (0, 6), textcoords="offset points", ha="center")
+        axes.plot(*zip(*row["Curve"], strict=True), ".-", label="PyKEEN's ComplEx")
+        for source, style in (("l3", "--"), ("popularity", ":")):
+            level = runs["default"]["alone"][source]["mrr"]
+            axes.axhline(
+                level, ls=style, color="grey", label=f"{answer_tables.title(source)} alone"
+            )
+        axes.set(
+            title=answer_tables.short(row["Graph"]), xscale="log", xlabel="seconds on two cores"
+        )
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(0.12)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("test MRR (higher is better)")
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dglwa"}):
-        figure.savefig(ROOT / "docs/speed.svg", metadata={"Date": None})
+        figure.savefig(ROOT / "docs/pace.svg", metadata={"Date": None})
 
 
 def table(match):
@@ -118,7 +128,7 @@ def write():
     for path, text in files():
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, "utf-8")
-    plot_speed()
+    plot_pace()
 
 
 def check():

@@ -1,4 +1,4 @@
-# Does weighting help the default model? This has as many trials as unweighted.yaml.
+# Weighting schemes for the default embedding. This has as many trials as unweighted.yaml.
 method: grid
 prune: false
 base: {epochs: 6, decay_epochs: 6, negatives: 256, validate_every: 3}

@@ -21,9 +21,10 @@ from dglwa.settings import merge
 
 _SMALL = 30_000  # triples
 _OWN_NEGATIVES = 32
-_PATH_QUERIES = ((12, 9000), (2, 30_000), (1, 90_000))  # for each triple, and at most
+_PATH_QUERIES = ((12, 9000), (1.6, 30_000), (0.8, 75_000))  # for each triple, and at most
+_MOST_BASES = 4000  # over all relations, since each step updates them all
 # By a run with many negatives, within the limits on epochs.
-_TRIPLES_SEEN = {"quick": 800_000, "default": 2_100_000, "best": 3_000_000}
+_TRIPLES_SEEN = {"quick": 1_600_000, "default": 2_100_000, "best": 3_000_000}
 
 
 def sample_scorer(config: Config) -> Scorer:
@@ -99,8 +100,10 @@ class _Chooser:
             queries /= 4
         elif config.effort == "best":
             self.default(dim=256)
-            queries = min(6 * size, 200_000)
+            queries = max(min(24 * size, 60_000), min(2.5 * size, 250_000))
             paths |= {"nodes": 900, "common": 100, "edges": 16_000}
+            paths["layers"] = max(4, paths.get("layers", 6))
+        paths["bases"] = int(np.clip(_MOST_BASES // self.graph.schema.num_relations, 1, 8))
         if not config.has_embedding and "epochs" in config.model_fields_set:
             queries = 2 * size * config.epochs
         self.default(paths=paths | {"queries": math.ceil(queries)})

@@ -52,12 +52,12 @@ def queries_of(context: Context, triples: Triples) -> Queries:
     return Queries(anchor, directed, np.ones(len(anchor)))
 
 
-def in_classes(queries: Queries, most: int) -> list[Queries]:
-    """Random classes of about `most` queries or fewer, each of which stands for them all."""
-    count = -(-len(queries.anchor) // most)
-    drawn = np.random.default_rng(0).permutation(len(queries.anchor)) % max(count, 1)
-    whole = queries._replace(weight=queries.weight * count)
-    return [whole.take(drawn == i) for i in range(count)]
+def at_most(queries: Queries, most: int) -> Queries:
+    """A random part, which stands for them all."""
+    if (count := len(queries.anchor)) <= most:
+        return queries
+    whole = queries._replace(weight=queries.weight * count / most)
+    return whole.take(np.random.default_rng(0).permutation(count) < most)
 
 
 def apart_from(sample: Queries, held_out: Queries) -> Queries:

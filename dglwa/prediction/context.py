@@ -123,6 +123,10 @@ class Context:
         return RestatementRates.find(self.flat.schema, self.flat.train)
 
     @cached_property
+    def restatements(self) -> Restatements:
+        return Restatements.find(self.flat.schema, self.flat.train)
+
+    @cached_property
     def has_loops(self) -> np.ndarray:
         return self.flat.train.has_loops(self.flat.schema)
 
@@ -131,9 +135,7 @@ class Context:
         """What the split holds out together with a fact, as `SubgraphSampler` names it."""
         if self.fitted_on:
             return self.fitted_on.hiding
-        flat = self.flat
-        restatements = Restatements.find(flat.schema, flat.train)
-        return choose_hiding(restatements, flat.train, flat.valid)
+        return choose_hiding(self.restatements, self.flat.train, self.flat.valid)
 
     def unjudged(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         """The new answers that the split never holds out, each with its chance of being true."""

@@ -8,7 +8,7 @@ from dglwa.graph.adjacency import Neighbours
 from dglwa.graph.restatements import ordered_ends
 from dglwa.graph.triples import Triples
 from dglwa.prediction.answers import Answerer
-from dglwa.prediction.census import Census, Queries, apart_from
+from dglwa.prediction.census import Census, Queries, apart_from, at_most
 from dglwa.prediction.context import Context
 from dglwa.prediction.pipeline import Pipeline
 
@@ -40,7 +40,7 @@ def discover(answerer: Answerer, relations: np.ndarray) -> Discoveries:
     else:
         queries = _promising(answerer.pipeline, relations, most // 2)
         others = apart_from(_likely(context, relations, most), queries)
-        queries = queries.joined(_thinned(others, most - len(queries.anchor), context.seed))
+        queries = queries.joined(at_most(others, most - len(queries.anchor)))
 
     anchor, directed, _ = queries
     query, tail, score = map(np.concatenate, zip(*answerer.best(anchor, directed), strict=True))
@@ -64,11 +64,7 @@ def _likely(context: Context, relations: np.ndarray, most: int) -> Queries:
     """Up to `most` tail queries of these relations, favouring those with many known answers."""
     share = len(relations) / len(np.unique(context.rates.canonical))
     drawn = Census(context).first(int(min(most / share, _SCOUTED * _MOST)))
-    return _thinned(drawn.take(np.isin(drawn.directed, relations)), most, context.seed)
-
-
-def _thinned(queries: Queries, most: int, seed: int) -> Queries:
-    return queries.take(np.random.default_rng(seed).permutation(len(queries.anchor)) < most)
+    return at_most(drawn.take(np.isin(drawn.directed, relations)), most)
 
 
 def _promising(pipeline: Pipeline, relations: np.ndarray, most: int) -> Queries:

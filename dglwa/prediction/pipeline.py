@@ -13,7 +13,7 @@ from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.triples import Triples
 from dglwa.nn.predictor import Predictor, TriplePredictor
 from dglwa.prediction.calibration import Calibrator, Lack
-from dglwa.prediction.census import Census, Queries, apart_from, in_classes, queries_of
+from dglwa.prediction.census import Census, Queries, apart_from, at_most, queries_of
 from dglwa.prediction.combiner.combiner import Combiner
 from dglwa.prediction.combiner.fitting import fit_combiner
 from dglwa.prediction.context import Context
@@ -30,7 +30,7 @@ from dglwa.registry import import_all
 import_all("dglwa.prediction.sources")
 
 # For each effort: the validation queries that are fitted on, and the others that are sampled.
-_QUERIES = {"quick": (9000, 2000), "default": (20_000, 8000), "best": (40_000, 30_000)}
+_QUERIES = {"quick": (9000, 2000), "default": (24_000, 8000), "best": (40_000, 16_000)}
 _QUERIES_OF_THE_MODEL = 4000  # for its own probabilities
 _ALWAYS = ("embedding", "popularity")
 
@@ -158,7 +158,7 @@ class Pipeline:
         A relation that has no held-out triple cannot be right about any, so it is left out.
         """
         context, every = self.context, queries_of(self.context, held_out)
-        asked = in_classes(every, most)[0] if most else every
+        asked = at_most(every, most) if most else every
         others = apart_from(self.sample, every)
         relation = others.directed % context.flat.schema.num_relations
         queries = asked.joined(others.take(np.isin(relation, held_out.relation)))

@@ -10,7 +10,7 @@ from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.list_ranking import ranks_in_lists
 from dglwa.evaluation.ranking import Ranks
 from dglwa.prediction.calibration import BEST
-from dglwa.prediction.census import in_classes, queries_of, query_keys
+from dglwa.prediction.census import at_most, queries_of, query_keys
 from dglwa.prediction.combiner.evidence import Evidence
 from dglwa.prediction.pipeline import Pipeline
 from dglwa.prediction.population import Population
@@ -29,7 +29,7 @@ def judge_on_validation(pipeline: Pipeline, task: LinkPrediction, alone: Ranks) 
         return {"blend": task.report(alone)}
     every = queries_of(pipeline.context, task.triples)
     # As fitting leaves them, to the last bit.
-    pipeline.combiner.remember("held out", in_classes(every, pipeline.most_queries)[0])
+    pipeline.combiner.remember("held out", at_most(every, pipeline.most_queries))
     if pipeline.context.effort == "quick":
         task = task.sample(_QUICK_TRIPLES)
     return {"blend": task.report(task.ranks(pipeline.combiner))}

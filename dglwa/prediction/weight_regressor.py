@@ -9,7 +9,6 @@ import numpy as np
 from dglwa._kernels.search import locate
 from dglwa.arrays import Arrays, inside, under
 from dglwa.graph.restatements import Restatements
-from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
 from dglwa.prediction.context import Context
 from dglwa.prediction.features.triple import TripleFeatures
@@ -61,13 +60,13 @@ class WeightRegressor:
         train, rng = context.scaled_rows, np.random.default_rng(context.seed)
         features = TripleFeatures.fit(context, rng)
         rows = rng.permutation(len(train))[:_MOST_ROWS]
-        folds = _folds(context.flat.schema, train, context.flat.valid, rng)
+        folds = _folds(context.restatements, train, context.flat.valid, rng)
         columns, true = features(train[rows], (folds[rows], folds)), train.weight[rows]
         # Under a heavy tail most of a weight is noise, so the trees are small and seek its median.
         is_heavy = (context.scaling.curve[train.relation[rows]] == LOGISTIC).mean() > 0.5
         rounds = _ROUNDS[context.effort]
         leaves = (
-            np.clip(len(rows) // 1000, 4, 63) if is_heavy else np.clip(len(rows) // 600, 31, 255)
+            np.clip(len(rows) // 1000, 4, 63) if is_heavy else np.clip(len(rows) // 600, 63, 255)
         )
         forest = _boosted(
             columns,
@@ -174,13 +173,14 @@ def _boosted(columns: Features, target: np.ndarray, **settings: Any) -> Forest:
     return Forest.from_sklearn(trees, list(columns))
 
 
-def _folds(schema: Schema, train: Triples, valid: Triples, rng: np.random.Generator) -> np.ndarray:
+def _folds(
+    restatements: Restatements, train: Triples, valid: Triples, rng: np.random.Generator
+) -> np.ndarray:
     """A fold for each row. A row is described by the other folds, as a new triple is by train.
 
     So rows that state one fact share a fold, or the trees would learn to copy a weight that a new
     triple never has beside it. They are parted only where the given validation split parts them.
     """
-    restatements = Restatements.find(schema, train)
     facts, fact, sizes = np.unique(restatements.keys(train), False, True, True)
     restated_in_valid = (locate(facts, restatements.keys(valid)) >= 0).sum() / max(1, len(valid))
     if restated_in_valid >= (sizes[fact] > 1).mean() / 2:

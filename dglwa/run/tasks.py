@@ -21,7 +21,7 @@ from dglwa.nn.losses.ukge import LogisticLoss
 from dglwa.nn.predictor import TriplePredictor
 from dglwa.prediction.calibration import Calibrator, Lack
 from dglwa.prediction.population import Population
-from dglwa.prediction.verdict import judge_on_test, judge_on_validation
+from dglwa.prediction.verdict import judge_on_test, judge_on_validation, worth_of_weights
 from dglwa.storage.state import RunState, restore
 from dglwa.training.parts import build_loss
 
@@ -35,6 +35,7 @@ def link_prediction(run: RunState, split: str, options: EvaluationOptions) -> Me
         served = judge_on_test(pipeline, task, alone)[0]
     else:
         served = judge_on_validation(pipeline, task, alone)
+        served |= worth_of_weights(pipeline, task) if split == "valid" else {}
     pipeline.forget()
     return task.report(alone) | served
 

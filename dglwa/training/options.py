@@ -14,6 +14,9 @@ class PathOptions(Settings):
     queries: int = setting(64_000, "How many training queries the path network sees.", ge=1)
     width: int = setting(32, "Of a node's state.", ge=1, le=1024)
     layers: int = setting(6, "The most edges in a path.", ge=1, le=64)
+    bases: int = setting(
+        8, "The vectors of each relation that a query mixes into its own.", ge=1, le=64
+    )
     nodes: int = setting(300, "The nodes that PageRank chooses for a query's subgraph.", ge=1)
     common: int = setting(60, "The relation's commonest answers, which join them.", ge=0)
     edges: int = setting(8000, "The most edges in a subgraph.", ge=1)

@@ -110,7 +110,12 @@ def test_odd_labels_stay_as_they_are_and_stay_text(cli, run_folder, tmp_path):
     query = ["predict", run, "--head", "007", "--relation", "a.b", "--top", 99, "--include-known"]
     found = json.loads(cli(*query, "--json").out)
     assert {row["tail"] for row in found} == set(ODD)
-    assert list(found[0]) == ["head", "relation", "tail", "score", "probability", "weight"]
+    assert list(found[0]) == [
+        *("head", "relation", "tail", "score", "probability"),
+        "weight",
+        "weight_low",
+        "weight_high",
+    ]
     cli(*query, "--out", tmp_path / "p.csv")
     with (tmp_path / "p.csv").open(encoding="utf-8-sig") as file:
         assert {row["tail"] for row in csv.DictReader(file)} == set(ODD) - {"=1+1"} | {"'=1+1"}

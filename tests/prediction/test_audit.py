@@ -63,7 +63,7 @@ def test_a_random_graph_has_nothing_to_find_and_no_weights_to_predict():
     run = dglwa.fit(random_rows(4000, 300, 2), **ALONE)
     assert run.audit(5) == run.audit(5) and len(run.audit(5)) == 5
     check = run._audit.doubts.check
-    assert check["audit"] < 1.4 * check["chance"]
+    assert check["the audit"] < 1.4 * check["chance"]
     for call in (lambda: run.audit(by="weight"), lambda: run.predict("e1", "r0", by="weight")):
         with pytest.raises(dglwa.InputError, match="no weights to predict"):
             call()

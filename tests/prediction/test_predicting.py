@@ -10,6 +10,7 @@ from sklearn.metrics import ndcg_score, roc_auc_score
 import dglwa
 from dglwa.data.options import DataOptions
 from dglwa.data.queries import read_triples
+from dglwa.graph.restatements import Restatements
 from dglwa.prediction import answers as predict
 from dglwa.prediction.features import triple as triple_features
 from dglwa.prediction.features.weights import FOLDS, WeightStatistics
@@ -159,13 +160,21 @@ def test_training_features_never_see_their_own_fold():
     graph = random_graph(entities=12)
     train, folds = graph.train, np.random.default_rng(0).integers(FOLDS, size=240, dtype=np.int8)
     vectors = np.random.default_rng(0).normal(0, 0.15, (12, 32)).astype(np.float32)
-    features = WeightStatistics(graph.schema, train, vectors).features(train, (folds, folds))
-    for fold in range(3):
-        others = WeightStatistics(graph.schema, train[folds != fold], vectors).features(
-            train[folds == fold]
-        )
+    restatements = Restatements.find(graph.schema, train)
+    features = WeightStatistics(restatements, train, vectors).features(train, (folds, folds))
+
+    def assert_same_without(left_out, rows, of_triangles):
+        others = WeightStatistics(restatements, train[~left_out], vectors).features(train[rows])
         for name, column in features.items():
-            np.testing.assert_allclose(column[folds == fold], others[name], atol=1e-3)
+            if name.startswith("triangles") == of_triangles:
+                np.testing.assert_allclose(column[rows], others[name], atol=1e-3)
+
+    for fold in range(3):
+        assert_same_without(folds == fold, folds == fold, of_triangles=False)
+    # Triangles need no folds, since no row between the two ends has a part in them.
+    pair = np.minimum(train.head, train.tail) * 12 + np.maximum(train.head, train.tail)
+    for key in pair[train.head != train.tail][:5]:
+        assert_same_without(pair == key, pair == key, of_triangles=True)
 
 
 def test_the_regressor_sees_repeated_rows_of_training_triples_only(tmp_path):

@@ -110,7 +110,9 @@ def test_texts_are_encoded_and_matched_on_the_runs_device(device, monkeypatch):
     def answers(name):
         model = trainer_on(name, {}).model()
         rules = RuleBase(graph.schema, graph.train, RuleOptions())
-        source = Text(Context(graph, None, model, rules, text="words"))
+        source = Text(
+            Context(graph, None, model, rules, text="words", device=str(model.entities.device))
+        )
         device.forget()
         source.fit(None)
         waits = len(device.waits)

@@ -40,15 +40,24 @@ def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) ->
     return _table(context, triples, doubt=doubt, reason=pa.array(reasons, pa.string()))
 
 
+def _medians(triples: Triples, weight: np.ndarray) -> np.ndarray:
+    """(2, triples): the median weight of the links of each one's head, and of its tail."""
+    ends, weights = np.append(triples.head, triples.tail), np.tile(weight, 2)
+    sizes, ordered = np.bincount(ends), weights[np.lexsort((weights, ends))]
+    return np.asarray(ordered[(sizes.cumsum() - (sizes + 1) // 2)[ends]].reshape(2, -1))
+
+
 def most_surprising(
     context: Context, facts: Facts, regressor: WeightRegressor, top: int
 ) -> pa.Table:
-    """Only weights that lie outside their interval. `surprise` is 1 at its edge."""
+    """Only weights that lie outside their interval, where `surprise` is above 1."""
     regressor = replace(regressor, features=replace(regressor.features, context=context))
     own = facts.rows[facts.first]
     expected, low, high = regressor.estimate(own, facts.folds(np.random.default_rng(context.seed)))
-    gap = context.scaling(own) - expected
-    surprise = abs(gap) / (np.where(gap > 0, high - expected, expected - low) + _LEAST_MARGIN)
+    weight = context.scaling(own)
+    # One wild weight moves what is expected of the sound ones beside it, but not their median.
+    gap = abs(weight - np.stack([expected, *_medians(own, weight)])).min(0)
+    surprise = gap / (np.where(weight > expected, high - expected, expected - low) + _LEAST_MARGIN)
     surprise[facts.other_links().min(0) < FEWEST_LINKS] = 0
     best = np.argsort(-surprise, kind="stable")[: min(top, (surprise > 1).sum())]
     triples = own[best]

@@ -49,16 +49,12 @@ class Evidence:
             parts[0].sources,
             np.split(order, range(_QUERIES_AT_ONCE, len(order), _QUERIES_AT_ONCE)),
         )
-        lists = {name: Lists.join([part.lists[name] for part in parts]) for name in sources}
-        return [
-            cls(
-                sources,
-                anchor[rows],
-                directed[rows],
-                {n: x.take(rows).compact() for n, x in lists.items()},
-            )
-            for rows in groups
-        ]
+        found = [cls(sources, anchor[rows], directed[rows], {}) for rows in groups]
+        for name in sources:  # one at a time, to hold less
+            lists = Lists.join([part.lists[name] for part in parts])
+            for part, rows in zip(found, groups, strict=True):
+                part.lists[name] = lists.take(rows).compact()
+        return found
 
     def of_sources(self, sources: dict[str, Source]) -> "Evidence":
         """With only these sources, in this order."""

@@ -1,5 +1,7 @@
 """Fits the combiner on validation. Nothing here sees the test split, not even as a filter."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dglwa._kernels.search import Lists, locate
@@ -7,7 +9,7 @@ from dglwa._kernels.threads import one_torch_thread
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import newcomers
 from dglwa.graph.triples import Triples
-from dglwa.prediction.census import Census, Queries, apart_from, in_classes, queries_of
+from dglwa.prediction.census import Census, Queries, apart_from, at_most, queries_of
 from dglwa.prediction.combiner.combiner import LOWEST, Combiner, outlook_of
 from dglwa.prediction.combiner.demand import Demand, Outlook
 from dglwa.prediction.combiner.evidence import Evidence
@@ -19,9 +21,23 @@ from dglwa.progress import log, progress
 _FEWEST_ANSWERS = 40  # in the pools, to learn a correction from
 _ENOUGH_ANSWERS = 700
 _MARGIN = 8.0  # between the embedding's best score and the lowest candidate's
+_WEIGHED = 200_000  # of the highest scores; the rest add nothing to any promise
 _BEST, _STEEPNESS = 500, 3  # a score counts as among the best, or this steeply less below them
 
-View = tuple[Evidence, Pool, Outlook]
+
+class _View(NamedTuple):
+    """Some queries, once the ranker has ordered their pools."""
+
+    evidence: Evidence
+    pools: Lists
+    outlook: Outlook
+    found: np.ndarray  # how many held-out answers each pool has
+
+    @classmethod
+    def of(cls, part: Evidence, names: list[str], ranker: Ranker, true: Adjacency) -> "_View":
+        pool, outlook = outlook_of(part, names, ranker)
+        found = np.bincount(pool.query[_is_true(part, pool, true)], minlength=len(part.anchor))
+        return cls(part, pool.lists, outlook, found)
 
 
 def fit_combiner(
@@ -32,7 +48,7 @@ def fit_combiner(
     It comes with the answers to both remembered. None if the sources have no candidates at all.
     """
     true, every = Adjacency(context.flat.schema, valid), queries_of(context, valid)
-    asked, census = in_classes(every, most)[0], Census(context)
+    asked, census = at_most(every, most), Census(context)
     log.info("Fitting the combiner on %s validation queries.", f"{len(asked.anchor):,}")
     if (
         fitted := _fit_ranker(context, _best_first(_ask(sources, asked), true), true, valid)
@@ -41,18 +57,18 @@ def fit_combiner(
     held_out, names, ranker = fitted
     sources, shift = held_out[0].sources, LOWEST - _MARGIN - _highest_score(context, held_out)
 
-    def viewed(parts: list[Evidence]) -> list[View]:
-        return [(part, *outlook_of(part, names, ranker)) for part in parts]
+    def viewed(parts: list[Evidence]) -> list[_View]:
+        return [_View.of(part, names, ranker, true) for part in parts]
 
-    def fitted_with(sample: Queries, views: list[View]) -> Combiner:
+    def fitted_with(sample: Queries, views: list[_View]) -> Combiner:
         both = Queries(*map(np.append, asked, sample))
         is_counted = np.append(
             np.ones(len(asked.anchor), bool), locate(every.keys(), sample.keys()) < 0
         )
-        demand = _fit_demand(context, both, of_held_out + views, is_counted, true)
+        demand = _fit_demand(context, both, of_held_out + views, is_counted)
         combiner = Combiner(context, sources, names, ranker, demand, shift)
         for name, queries, own in (("sample", sample, views), ("held out", asked, of_held_out)):
-            lists = [combiner.scored(part, pool.lists, outlook) for part, pool, outlook in own]
+            lists = [combiner.scored(x.evidence, x.pools, x.outlook) for x in own]
             combiner.remember(name, queries, Lists.join(lists))
         return combiner
 
@@ -63,12 +79,12 @@ def fit_combiner(
     if (first.weight == 1).all():
         return combiner, first
     promise = _promise(combiner, census, asked.joined(apart_from(first, every)))
+    combiner.forget()
     sample = census.further(promise, sampled // 2)
     more = apart_from(sample, first)
     order = np.argsort(np.append(first.keys(), more.keys()))
-    return fitted_with(
-        sample, viewed(Evidence.regrouped(parts + _ask(sources, more), order))
-    ), sample
+    parts = Evidence.regrouped(parts + _ask(sources, more), order)
+    return fitted_with(sample, viewed(parts)), sample
 
 
 def _ask(sources: dict[str, Source], queries: Queries) -> list[Evidence]:
@@ -81,23 +97,22 @@ def _ask(sources: dict[str, Source], queries: Queries) -> list[Evidence]:
 
 
 def _fit_demand(
-    context: Context, queries: Queries, views: list[View], is_counted: np.ndarray, true: Adjacency
+    context: Context, queries: Queries, views: list[_View], is_counted: np.ndarray
 ) -> Demand:
-    counts = [
-        np.bincount(pool.query[_is_true(part, pool, true)], minlength=len(part.anchor))
-        for part, pool, _ in views
-    ]
-    summary = np.concatenate([outlook.summary for _, _, outlook in views])
-    examples = queries.take(is_counted), summary[is_counted], np.concatenate(counts)[is_counted]
+    summary = np.concatenate([view.outlook.summary for view in views])
+    counts = np.concatenate([view.found for view in views])
+    examples = queries.take(is_counted), summary[is_counted], counts[is_counted]
     return Demand.fit(*examples, len(context.has_loops), context.seed)
 
 
 def _promise(combiner: Combiner, census: Census, seen: Queries) -> np.ndarray:
     """For each likely query, the root of how many of the graph's best answers it may have."""
-    context, lists = combiner.context, combiner.candidates(seen.anchor, seen.directed).compact()
-    query = np.arange(len(seen.anchor)).repeat(lists.sizes)
-    is_judged = ~context.unjudged(seen.anchor, seen.directed).holds(query, lists.ids)
-    query, scores = query[is_judged], lists.values[is_judged]
+    context, lists = combiner.context, combiner.candidates(seen.anchor, seen.directed)
+    query, at = lists.expand()
+    is_high = lists.values[at] >= np.sort(lists.values)[-_WEIGHED:].min(initial=0)
+    query, at = query[is_high], at[is_high]
+    is_judged = ~context.unjudged(seen.anchor, seen.directed).holds(query, lists.ids[at])
+    query, scores = query[is_judged], lists.values[at[is_judged]]
     bar = np.sort(scores)[-_BEST:].min(initial=0)
     counts = np.bincount(query, np.exp(_STEEPNESS * (scores - bar).clip(max=0)), len(seen.anchor))
     model = Demand.fit(seen, census.signs(seen), counts, len(context.has_loops), context.seed)

@@ -53,7 +53,7 @@ class TripleFeatures:
 
     @cached_property
     def _whole(self) -> WeightStatistics:
-        return WeightStatistics(self.context.flat.schema, self.context.scaled_rows, self._vectors)
+        return WeightStatistics(self.context.restatements, self.context.scaled_rows, self._vectors)
 
     def _statistics(self, asked: Triples) -> WeightStatistics:
         schema, rows = self.context.flat.schema, self.context.scaled_rows
@@ -63,7 +63,7 @@ class TripleFeatures:
         is_involved[asked.head] = is_involved[asked.tail] = True
         near = np.flatnonzero(is_involved[rows.head] | is_involved[rows.tail])
         overall = np.arange(0, len(rows), len(rows) // _SMALL_GRAPH)
-        return WeightStatistics(schema, rows, self._vectors, near, overall)
+        return WeightStatistics(self.context.restatements, rows, self._vectors, near, overall)
 
     def state(self) -> Arrays:
         return {"axes": self.axes, "centre": self.centre}

@@ -8,7 +8,7 @@ import numpy as np
 from dglwa._kernels.predict.lookalikes import NONE, lookalike_weights
 from dglwa._kernels.search import Lists, locate
 from dglwa._kernels.threads import spread
-from dglwa.graph.schema import Schema
+from dglwa.graph.restatements import Restatements
 from dglwa.graph.triples import Triples
 from dglwa.prediction.features.triangles import Triangles
 from dglwa.prediction.forest import Features
@@ -17,15 +17,17 @@ FOLDS = 32
 
 Folds = tuple[np.ndarray, np.ndarray]  # of the triples asked about, and of the graph's rows
 
-_KEYS: dict[str, Callable[[Triples, Schema], np.ndarray]] = {
+_KEYS: dict[str, Callable[[Triples, Restatements], np.ndarray]] = {
     "relation": lambda t, s: t.relation,
     "head": lambda t, s: t.head,
     "tail": lambda t, s: t.tail,
-    "tail query": lambda t, s: s.key(t.head, t.relation),
-    "head query": lambda t, s: s.key(t.tail, t.relation),
-    "pair": Triples.pair_keys,
-    "triple": Triples.keys,
+    "tail query": lambda t, s: s.schema.key(t.head, t.relation),
+    "head query": lambda t, s: s.schema.key(t.tail, t.relation),
+    "pair": lambda t, s: t.pair_keys(s.schema),
+    "triple": lambda t, s: t.keys(s.schema),
+    "fact": lambda t, s: s.keys(t),
 }
+_UNDIRECTED = ("relation", "fact")
 
 
 class _Groups:
@@ -58,18 +60,20 @@ class WeightStatistics:
 
     def __init__(
         self,
-        schema: Schema,
+        restatements: Restatements,
         rows: Triples,
         vectors: np.ndarray,
         near: np.ndarray | None = None,
         overall: np.ndarray | None = None,
     ) -> None:
-        self.schema, self.rows, self.vectors, self.groups = schema, rows, vectors, {}
+        self.restatements, self.rows, self.vectors, self.groups = restatements, rows, vectors, {}
         for name, key in _KEYS.items():
             own = overall if name == "relation" else near
             own = np.arange(len(rows)) if own is None else own
-            self.groups[name] = _Groups(key(rows[own], schema), own, rows.weight)
-        self.triangles = Triangles(rows if near is None else rows[near], rows.degrees(schema))
+            self.groups[name] = _Groups(key(rows[own], restatements), own, rows.weight)
+        self.triangles = Triangles(
+            rows if near is None else rows[near], rows.degrees(restatements.schema)
+        )
         self.answers = {
             name: (ends[self.groups[name].rows], rows.weight[self.groups[name].rows])
             for name, ends in (("tail query", rows.tail), ("head query", rows.head))
@@ -80,9 +84,9 @@ class WeightStatistics:
         features = self.triangles(asked)
         for name, groups in self.groups.items():
             ways = {name: asked} | (
-                {} if name == "relation" else {f"reversed {name}": asked.reversed()}
+                {} if name in _UNDIRECTED else {f"reversed {name}": asked.reversed()}
             )
-            places = [groups.place(_KEYS[name](way, self.schema)) for way in ways.values()]
+            places = [groups.place(_KEYS[name](way, self.restatements)) for way in ways.values()]
             sums = [groups.sums.take(place, 1) for place in places]
             if folds is not None:
                 group = np.arange(len(groups.start)).repeat(groups.sums[0].astype(int))

@@ -62,7 +62,7 @@ class PathEvidence(Source, name="paths"):
 
     def _new_network(self) -> PathNetwork:
         options = self.context.paths
-        return PathNetwork(self.schema.num_relations, options.width, options.layers)
+        return PathNetwork(self.schema.num_relations, options.width, options.layers, options.bases)
 
     def fit(
         self, probe: Probe, group: Group = SINGLE_PROCESS, run: Runner = PathTrainer.run

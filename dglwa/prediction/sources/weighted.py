@@ -25,9 +25,13 @@ class WeightedSource(Source, name="_weighted"):
         self.sharpness = sharpness
 
     def fit(self, probe: Probe) -> None:
+        has_weights = self.context.has_link_weights
         if probe.is_useless(probe.gains(self.shortlists)):
-            raise Useless
-        if self.context.has_link_weights:
+            self.sharpen(float(has_weights))  # light links may be what drowns it
+            if not has_weights or probe.is_useless(probe.gains(self.shortlists)):
+                raise Useless
+            self.sharpen(0.0)
+        if has_weights:
             probe.larger(TUNING_TRIPLES).climb(self.shortlists, self.sharpen, 0.0, _SHARPNESSES)
 
     def state(self) -> Arrays:
