@@ -50,7 +50,7 @@ def embedding():
 
 
 def whole_graph(flat, query, answer):
-    """As a batch of one subgraph that holds everything. The inputs' values do not affect the time."""
+    """As one subgraph that holds everything. The inputs' values do not affect the time."""
     source, directed, target = (torch.from_numpy(x).long() for x in flat.train.queries(flat.schema))
     g, nodes = (
         dgl.graph((source, target), num_nodes=flat.schema.num_entities),

@@ -162,7 +162,7 @@ def audit(args: Namespace) -> None:
         emit(iter([table]), args.out, "json" if args.json else "text")
         return
     lists = {"support": "The facts that the rest of the graph supports least:"}
-    if (regressor := run.pipeline.regressor) and regressor.intervals:
+    if run.fitted.has_weights:
         lists["weight"] = "\nThe most surprising weights:"
     for by, title in lists.items():
         table = run.audit_table(args.top, by)

@@ -69,7 +69,7 @@ class LinkModel(nn.Module, Predictor):
         self.scorer, self.entities = scorer, nn.Parameter(entities)
         scorer.schema = schema
         self.fused = True  # a run that was trained without the kernels ranks without them too
-        # A run's model keeps its table packed for ranking. Training writes to it unseen, so not then.
+        # A run's model keeps its table packed for ranking. One that kernels still train cannot.
         self.packed: dict[Any, Any] | None = None
 
     def __getstate__(self) -> dict[str, Any]:

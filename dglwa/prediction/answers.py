@@ -54,7 +54,7 @@ class Answerer:
         else:
             self.predictor, self.calibrator = pipeline.model, pipeline.model_calibrator
         if options.by == "weight":
-            pipeline.required_regressor()
+            pipeline.require_regressor()
             if self.calibrator is None:
                 raise InputError("Ordering by weight needs probabilities, and this run has none.")
         if options.missing and self.calibrator:

@@ -70,15 +70,17 @@ class Pipeline:
     @property
     def weight_predictor(self) -> Predictor:
         if self.has_weights:
-            self.required_regressor()
+            self.require_regressor()
         return TriplePredictor(self.context.flat.schema, lambda x: self.estimate_weights(x).weight)
 
-    def required_regressor(self) -> WeightRegressor:
+    def require_weights(self) -> None:
         if not self.has_weights:
             raise InputError("This graph has no weights to predict: they are all equal, or absent.")
+
+    def require_regressor(self) -> None:
+        self.require_weights()
         if self.regressor is None:
             raise InputError("This run was trained with estimate_weights = false.")
-        return self.regressor
 
     def fit_answers(
         self, options: PipelineOptions, valid: Triples, trained: Mapping[str, Arrays] = {}

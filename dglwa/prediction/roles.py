@@ -10,6 +10,7 @@ from dglwa.rules.index import JoinIndex
 
 _MOST_ROLES = 200  # an entity with more says little of which go together, and costs their square
 _MOST_ENTITIES = 200_000
+_AT_ONCE = 1 << 13  # queries
 
 
 class Roles:
@@ -36,6 +37,9 @@ class Roles:
 
     def affinity(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
         """How often each query's role comes with those of its anchor, on average over them."""
+        if len(anchor) > _AT_ONCE:
+            parts = (slice(at, at + _AT_ONCE) for at in range(0, len(anchor), _AT_ONCE))
+            return np.concatenate([self.affinity(anchor[rows], directed[rows]) for rows in parts])
         own = self.counts.take(anchor)
         own = own._replace(stop=np.minimum(own.stop, own.start + _MOST_ROLES))
         query, at = own.expand()

@@ -1,6 +1,6 @@
 """Predicts a triple's weight, and an interval for it, with boosted trees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -61,9 +61,35 @@ class WeightRegressor:
         features = TripleFeatures.fit(context, rng)
         rows = rng.permutation(len(train))[:_MOST_ROWS]
         folds = _folds(context.restatements, train, context.flat.valid, rng)
-        columns, true = features(train[rows], (folds[rows], folds)), train.weight[rows]
+        regressor = cls._of_rows(features, features(train[rows], (folds[rows], folds)), train[rows])
+        regressor.fit_on_validation(valid, may_correct=not _is_heavy(context, train[rows]))
+        return regressor
+
+    @classmethod
+    def cross_fitted(cls, context: Context, own: Triples, folds: Folds) -> Estimate:
+        """For the graph's own triples, each by trees that saw neither it nor its fold."""
+        features = TripleFeatures.fit(context, np.random.default_rng(context.seed))
+        columns, own = features(own, folds), replace(own, weight=context.scaling(own))
+        estimate, spread = np.zeros((2, len(own)))
+        for half in (folds[0] % 2 == 0, folds[0] % 2 == 1):
+            others = np.flatnonzero(~half)[:: 1 + len(own) // _MOST_ROWS]
+            regressor = cls._of_rows(
+                features, {n: x[others] for n, x in columns.items()}, own[others]
+            )
+            asked = regressor._with_estimate({n: x[half] for n, x in columns.items()}, own[half])
+            estimate[half], spread[half] = asked["estimate"], regressor._spread(asked)
+        bounds = regressor._bounds[:, own.relation]
+        intervals = Intervals.fit(estimate, spread, own.weight, bounds)
+        assert intervals is not None
+        return Estimate(estimate, *intervals.around(estimate, spread).clip(*bounds))
+
+    @classmethod
+    def _of_rows(
+        cls, features: TripleFeatures, columns: Features, rows: Triples
+    ) -> "WeightRegressor":
+        context, true = features.context, rows.weight
         # Under a heavy tail most of a weight is noise, so the trees are small and seek its median.
-        is_heavy = (context.scaling.curve[train.relation[rows]] == LOGISTIC).mean() > 0.5
+        is_heavy = _is_heavy(context, rows)
         rounds = _ROUNDS[context.effort]
         leaves = (
             np.clip(len(rows) // 1000, 4, 63) if is_heavy else np.clip(len(rows) // 600, 63, 255)
@@ -81,15 +107,13 @@ class WeightRegressor:
         columns["estimate"] = forest.predict(columns)
         errors = abs(true[:_ROWS_FOR_SPREAD] - columns["estimate"])
         roots = np.sqrt(errors + _LEAST_SPREAD * errors.mean() + 1e-9)
-        regressor = cls(features, forest, _boosted(columns, roots, **_SMALL | {"loss": "poisson"}))
-        regressor.fit_on_validation(valid, may_correct=not is_heavy)
-        return regressor
+        return cls(features, forest, _boosted(columns, roots, **_SMALL | {"loss": "poisson"}))
 
     def fit_on_validation(self, valid: Triples, may_correct: bool = False) -> None:
         """The intervals see each triple's error under a correction that was fitted without it."""
         if not len(valid):
             return
-        context, columns = self.features.context, self._described(valid)
+        context, columns = self.features.context, self._with_estimate(self.features(valid), valid)
         true, estimate, bounds = (
             context.scaling(valid),
             columns["estimate"],
@@ -122,8 +146,7 @@ class WeightRegressor:
         has_enough = np.bincount(relation, minlength=count) >= _FEWEST_FOR_A_RANGE
         return np.where(has_enough, [low, high], [[weight.min()], [weight.max()]])
 
-    def _described(self, asked: Triples, folds: Folds | None = None) -> Features:
-        columns = self.features(asked, folds)
+    def _with_estimate(self, columns: Features, asked: Triples) -> Features:
         return columns | {
             "estimate": self.forest.predict(columns).clip(*self._bounds[:, asked.relation])
         }
@@ -140,11 +163,13 @@ class WeightRegressor:
             return np.ones(len(columns["estimate"]))
         return np.exp(2 * self.spread.predict(columns))  # Poisson trees add up to a logarithm
 
-    def estimate(self, asked: Triples, folds: Folds | None = None) -> Estimate:
-        """With `folds` the triples are the graph's own, so their scores cannot be used."""
-        columns, bounds = self._described(asked, folds), self._bounds[:, asked.relation]
+    def estimate(self, asked: Triples) -> Estimate:
+        columns, bounds = (
+            self._with_estimate(self.features(asked), asked),
+            self._bounds[:, asked.relation],
+        )
         weight = columns["estimate"]
-        if self.correction and folds is None and self.features.context.model:
+        if self.correction and self.features.context.model:
             weight = (weight + self.correction.predict(self._with_scores(columns, asked))).clip(
                 *bounds
             )
@@ -163,6 +188,10 @@ class WeightRegressor:
         stored = {name: inside(name, arrays) for name in _OPTIONAL}
         parts = {name: _OPTIONAL[name].from_state(own) for name, own in stored.items() if own}
         return cls(TripleFeatures.from_state(arrays, context), Forest.from_state(arrays), **parts)
+
+
+def _is_heavy(context: Context, rows: Triples) -> bool:
+    return bool((context.scaling.curve[rows.relation] == LOGISTIC).mean() > 0.5)
 
 
 def _boosted(columns: Features, target: np.ndarray, **settings: Any) -> Forest:

@@ -92,7 +92,8 @@ def weights_verdict(metrics: dict[str, Any]) -> str:
     """One sentence on what the weights were worth, from the figures of validation."""
     if not (worth := metrics.get("worth_of_weights")):
         return ""
-    found = f"the weight-aware score on validation is {worth['with']:.3f}, and {worth['without']:.3f} if they are hidden"
+    found = "the weight-aware score on validation is {with:.3f}, and {without:.3f} without them"
+    found = found.format(**worth)
     if (lead := worth["with"] - worth["without"]) <= 2 * worth["error"]:
         return f"The weights make no clear difference to the answers: {found}."
     return f"The weights improve the answers by about {lead / worth['without']:.1%}: {found}."

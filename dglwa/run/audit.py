@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from dglwa.config.defaults import with_defaults
 from dglwa.config.settings import Config
-from dglwa.errors import InputError
 from dglwa.graph.triples import FlatGraph
 from dglwa.nn.link_model import LinkModel
 from dglwa.prediction.audit.doubt import Doubts, find_doubts
@@ -66,9 +65,5 @@ class Audit:
     def table(self, options: AuditOptions) -> pa.Table:
         if options.by == "support":
             return least_supported(self.context, self.facts, self.doubts, options.top)
-        regressor = self.run.pipeline.required_regressor()
-        if regressor.intervals is None:
-            raise InputError(
-                "This run has no intervals for its weights: they need validation triples."
-            )
-        return most_surprising(self.context, self.facts, regressor, options.top)
+        self.run.fitted.require_weights()
+        return most_surprising(self.context, self.facts, options.top)

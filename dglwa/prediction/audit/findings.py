@@ -1,10 +1,9 @@
 """An audit's findings as tables, each row with its reason in words."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyarrow as pa
 
+from dglwa.errors import InputError
 from dglwa.graph.triples import Triples
 from dglwa.prediction.answers import named
 from dglwa.prediction.audit.doubt import FEWEST_LINKS, Doubts
@@ -14,6 +13,7 @@ from dglwa.prediction.features.triangles import Triangles
 from dglwa.prediction.weight_regressor import WeightRegressor
 from dglwa.progress import counted
 
+_FEWEST_FACTS = 100
 _LEAST_MARGIN = 0.01  # of an interval, so that a weight is not surprising by a hair
 
 
@@ -47,13 +47,12 @@ def _medians(triples: Triples, weight: np.ndarray) -> np.ndarray:
     return np.asarray(ordered[(sizes.cumsum() - (sizes + 1) // 2)[ends]].reshape(2, -1))
 
 
-def most_surprising(
-    context: Context, facts: Facts, regressor: WeightRegressor, top: int
-) -> pa.Table:
+def most_surprising(context: Context, facts: Facts, top: int) -> pa.Table:
     """Only weights that lie outside their interval, where `surprise` is above 1."""
-    regressor = replace(regressor, features=replace(regressor.features, context=context))
-    own = facts.rows[facts.first]
-    expected, low, high = regressor.estimate(own, facts.folds(np.random.default_rng(context.seed)))
+    own, folds = facts.rows[facts.first], facts.folds(np.random.default_rng(context.seed))
+    if len(own) < _FEWEST_FACTS:
+        raise InputError(f"It takes {_FEWEST_FACTS} facts to say which weights are surprising.")
+    expected, low, high = WeightRegressor.cross_fitted(context, own, folds)
     weight = context.scaling(own)
     # One wild weight moves what is expected of the sound ones beside it, but not their median.
     gap = abs(weight - np.stack([expected, *_medians(own, weight)])).min(0)
