@@ -7,10 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import peers
-from harness import measure, publish, rate
+import pyarrow as pa
+from harness import checkout, measure, publish, rate
 
 import dglwa
 from dglwa.evaluation.link_evaluator import link_task
+
+EARLIER = """
+import sys, time, dglwa
+run = dglwa.fit("nl27k", epochs=2)
+list(run.predict_many([("concept:city:paris", "concept:atlocation", "?")]))
+start = time.perf_counter()
+print(sum(map(len, run.predict_many(sys.argv[1]))) / 10 / (time.perf_counter() - start))
+"""
 
 
 def pykeen_queries(run):
@@ -49,7 +58,7 @@ def rows(path, folder):
     for name, options in {
         "embedding, no weights": {"rules": False, "weights": False},
         "embedding": {"rules": False},
-        "blend": {},
+        "every source": {},
     }.items():
         list(run.predict_many([("concept:city:paris", "concept:atlocation", "?")], **options))
         ours = rate(lambda: sum(map(len, run.predict_many(many, **options))) / 10, 1, warm=False)  # noqa: B023
@@ -58,6 +67,16 @@ def rows(path, folder):
             "Value": ours,
             "Against": f"{ours / ranking:.2f} of ranking; {ours / theirs:.0f}x PyKEEN",
         }
+    earlier = float(measure("-c", EARLIER, many, cwd=checkout("ad0b543"))[2])
+    against = f"every source has {ours / earlier:.2f} of that"
+    yield {"Measure": "The same with 0.3.0's blend of rules", "Value": earlier, "Against": against}
+    asked = pa.table(run.flat.test.sample(60, 0).labelled(run.flat.schema)).to_pylist()
+    for name, options in {"embedding": {"rules": False}, "every source": {}}.items():
+        ours = rate(
+            lambda o=options: len([run.predict(x["head"], x["relation"], **o) for x in asked])
+        )
+        measured = f"One query at a time, {name}, queries/s"
+        yield {"Measure": measured, "Value": ours, "Against": f"{ours / theirs:.1f}x PyKEEN"}
     peaks = [
         measure(
             "-m",

@@ -32,6 +32,15 @@ def bonus_of(
     return added
 
 
+def joined(new: Lists, known: Lists, value_of_known: np.ndarray) -> Lists:
+    """Both kinds of answer together, sorted by id. The known ones' values are given end to end."""
+    (new_for, new_at), (known_for, known_at) = new.expand(), known.expand()
+    ids, values = np.append(new.ids[new_at], known.ids[known_at]), new.values[new_at]
+    return Lists.of(
+        np.append(new_for, known_for), ids, np.append(values, value_of_known), len(new.start)
+    )
+
+
 class ListPredictor(Predictor):
     """A subclass gives `known` and `shortlists`. Known answers score highest, and others 0."""
 
@@ -45,14 +54,8 @@ class ListPredictor(Predictor):
         """The shortlists and the known answers together, sorted by id."""
         anchor, directed, place = self.schema.distinct(anchor, directed)
         new, known = self.shortlists(anchor, directed), self.known.known(anchor, directed)
-        (new_for, new_at), (known_for, known_at) = new.expand(), known.expand()
         highest = np.maximum(1, new.firsts() * np.float32(1.001))
-        return Lists.of(
-            np.append(new_for, known_for),
-            np.append(new.ids[new_at], known.ids[known_at]),
-            np.append(new.values[new_at], highest[known_for]),
-            len(anchor),
-        ).take(place)
+        return joined(new, known, highest.repeat(known.sizes)).take(place)
 
     def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
         known = self.known.known(anchor, directed)

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from dglwa.arrays import Arrays, require
+from dglwa.errors import InputError
 from dglwa.files import FileHeld
 from dglwa.progress import log
 from dglwa.storage.checkpoint import as_arrays
@@ -60,8 +62,9 @@ class Stages:
     def _kept(self, name: str) -> Result | None:
         found = None
         if self.folder and self.folder.has(f"stage.{name}"):
-            arrays, header = self.folder.read(f"stage.{name}")
-            found = (arrays, header["result"]) if header["basis"] == self.basis else None
+            with suppress(InputError):  # one that is damaged, or another run's, is just done again
+                arrays, header = self.folder.read(f"stage.{name}")
+                found = (arrays, header["result"]) if header["basis"] == self.basis else None
         # No rank may go on to write the file before all have looked for it.
         return None if self.group.any(found is None)[0] else found
 

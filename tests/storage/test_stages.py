@@ -88,3 +88,13 @@ def test_the_network_alone_resumes_too(family, tmp_path, monkeypatch):
     dglwa.fit(family, tmp_path / "run", resume=True)
     assert calls["step"] == 200 - 64
     assert_same(tmp_path / "run", tmp_path / "whole")
+
+
+def test_a_stage_that_another_run_left_is_done_again(family, tmp_path, monkeypatch):
+    settings = {"model": "paths", "paths": PATHS, "estimate_weights": False}
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        watched(patch, "step")
+        dglwa.fit(family, tmp_path, checkpoint_seconds=0, **settings)
+    calls = watched(monkeypatch)
+    dglwa.fit(family, tmp_path, **settings, data={"seed": 1})
+    assert calls["step"] == 200

@@ -10,7 +10,7 @@ from dglwa._kernels.threads import one_torch_thread
 from dglwa.arrays import Arrays, check_floats, decode_names, encode_names, inside, require, under
 from dglwa.errors import InputError
 from dglwa.graph.triples import Triples
-from dglwa.nn.list_predictor import bonus_of, shortlist_sizes
+from dglwa.nn.list_predictor import bonus_of, joined, shortlist_sizes
 from dglwa.nn.predictor import Bonus, Predictor
 from dglwa.nn.scans import Scan, ZeroScan
 from dglwa.prediction.census import Queries, query_keys
@@ -123,13 +123,11 @@ class Combiner(Predictor):
     def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         anchor, directed, place = self.schema.distinct(anchor, directed)
         new, known = self.candidates(anchor, directed), self.context.known.known(anchor, directed)
-        (new_for, new_at), (known_for, known_at) = new.expand(), known.expand()
-        query, ids = np.append(new_for, known_for), np.append(new.ids[new_at], known.ids[known_at])
-        plain = self._by_model(anchor[query], directed[query], ids)
-        of_known = plain[len(new_at) :]
-        scores = np.append(new.values[new_at], _KNOWN + of_known / (1 + abs(of_known) / 4))
-        added = scores - np.float32(self.shift) - plain
-        return Lists.of(query, ids, added, len(anchor)).take(place)
+        both = joined(new, known, np.full(known.sizes.sum(), np.nan))
+        query = np.arange(len(anchor)).repeat(both.sizes)
+        plain = self._by_model(anchor[query], directed[query], both.ids)
+        scores = np.where(np.isnan(both.values), _KNOWN + plain / (1 + abs(plain) / 4), both.values)
+        return both._replace(values=scores - np.float32(self.shift) - plain).take(place)
 
     def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
         known = self.context.known.known(anchor, directed)
