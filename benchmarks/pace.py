@@ -6,6 +6,7 @@ python benchmarks/pace.py [embedding] [paths] [query]
 import json
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import dgl
 import numpy as np
 import torch
 from harness import checkout, measure, publish, rate
+from scale import training_seconds
 
 import dglwa
 from dglwa.graph.triples import Triples
@@ -23,28 +25,27 @@ from dglwa.training.group import SINGLE_PROCESS
 from dglwa.training.paths import path_loss
 
 DATA = Path(os.environ.get("DGLWA_DATA", ""))
-# It trains once to load the kernels, and prints the seconds of training and the test MRR.
+# It trains once to load the kernels, and prints the test MRR.
 EMBEDDING = """
 import json, sys, dglwa
-settings = {"blend": False, "calibrate": False, "estimate_weights": False} | json.loads(sys.argv[2])
-dglwa.fit(sys.argv[1], **settings | {"epochs": 1, "data": {"max_held_out": 100}})
-run = dglwa.fit(sys.argv[1], **settings)
-print(json.dumps([run.record.seconds, run.metrics["test"]["both"]["mrr"]]))
+settings = {"blend": False, "calibrate": False, "estimate_weights": False} | json.loads(sys.argv[3])
+dglwa.fit(sys.argv[1], **settings | {"epochs": 1})
+print(dglwa.fit(sys.argv[1], sys.argv[2], **settings).metrics["test"]["both"]["mrr"])
 """
+
+
+def trained(name, cwd=None, **settings):
+    with tempfile.TemporaryDirectory() as out:
+        mrr = measure("-c", EMBEDDING, DATA / name, out, json.dumps(settings), cwd=cwd)[2]
+        return training_seconds(Path(out)), float(mrr)
 
 
 def embedding():
     for name in ("nl27k", "cn15k", "fb15k-237"):
-
-        def trained(cwd=None, name=name, **settings):
-            return json.loads(
-                measure("-c", EMBEDDING, DATA / name, json.dumps(settings), cwd=cwd)[2]
-            )
-
-        before, mrr = trained(checkout("ad0b543"))
+        before, mrr = trained(name, checkout("ad0b543"))
         row = {"Graph": name, "0.3.0": f"{before:.1f} s, {mrr:.3f}"}
         for title, bfloat16 in (("With bfloat16", True), ("Without", False)):
-            seconds, mrr = trained(bfloat16=bfloat16)
+            seconds, mrr = trained(name, bfloat16=bfloat16)
             row[title] = f"{seconds:.1f} s, {mrr:.3f} ({before / seconds:.1f}x)"
         yield row
 

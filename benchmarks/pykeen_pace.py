@@ -3,7 +3,8 @@
     python benchmarks/pykeen_pace.py [NAME=SECONDS ...]
 
 It has ComplEx of our default's size, with inverse relations, N3, Adagrad and a softmax over all
-entities, which is the recipe that does best for that model. Ranking is not counted in its time.
+entities. Those settings were not tuned. Its time is that of training alone, and its MRR that of
+2,000 test triples.
 """
 
 import os
@@ -79,6 +80,6 @@ def curve(name, seconds):
 
 
 if __name__ == "__main__":
-    for asked in sys.argv[1:] or ["fb15k-237=1200", "networks/string_yeast=1200"]:
+    for asked in sys.argv[1:] or ["networks/string_yeast=40", "fb15k-237=110"]:
         name, _, seconds = asked.partition("=")
         publish("pykeen-pace", [curve(name, float(seconds))], key="Graph")

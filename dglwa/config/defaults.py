@@ -25,7 +25,7 @@ _OWN_NEGATIVES = 32
 _PATH_QUERIES = ((12, 9000), (1.6, 30_000), (0.8, 75_000), (0.34, 200_000))
 _MOST_BASES = 4000  # over all relations, since each step updates them all
 # By a run with many negatives, within the limits on epochs.
-_TRIPLES_SEEN = {"quick": 1_600_000, "default": 2_100_000, "best": 3_000_000}
+_TRIPLES_SEEN = {"quick": 2_100_000, "default": 2_100_000, "best": 3_000_000}
 
 
 def sample_scorer(config: Config) -> Scorer:
@@ -245,6 +245,6 @@ class _Chooser:
         fewest = 3 if config.effort == "quick" else 5
         epochs = int(np.clip(rounds, fewest, 100) if self.many else np.clip(20 * rounds, 20, 500))
         if config.effort == "quick":
-            epochs = min(epochs, 20 if self.many else 200)
+            epochs = min(epochs, 15 if self.many else 200)
             self.default(patience=2)
         self.default(epochs=epochs, decay_epochs=epochs * (self.many and self.size > _SMALL))

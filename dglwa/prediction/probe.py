@@ -1,6 +1,7 @@
 """A few validation queries, on which a source is tuned and seen to be worth its time."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from dglwa.graph.triples import Triples
 from dglwa.prediction.context import Context
 from dglwa.sampling.negative_graph import QueryGraph
 
-_TRIPLES, TUNING_TRIPLES = 300, 1500
+_TRIPLES = 300
+_TUNING_TRIPLES = {"quick": 600, "default": 1500, "best": 1500}
 _SURE = 0.5  # standard errors, by which a setting must lead to be taken
 _FEWEST_TO_JUDGE = 100
 _FAR_BEHIND = 0.15  # of the best source's MRR
@@ -36,7 +38,7 @@ class Probe:
             max(1, most * int(is_echo.sum()) // max(1, len(valid))), context.seed
         )
         triples = Triples.join([new.sample(most - len(echoes), context.seed), echoes])
-        self._context, self._larger = context, dict[int, Probe]()
+        self._context = context
         self._worth = np.tile(np.exp(context.scaling(triples).clip(max=1)), 2)
         anchor, directed, self._answer = triples.queries(schema)
         anchor, directed, self._query = schema.distinct(anchor, context.rates.canonical[directed])
@@ -57,10 +59,10 @@ class Probe:
         lists = shortlists(self._queries.anchor, self._queries.directed).compact()
         return 1 / ranks_in_lists(lists, self._queries, self._known, self._query, self._answer)
 
-    def larger(self, most: int) -> "Probe":
-        if most not in self._larger:
-            self._larger[most] = Probe(self._context, most)
-        return self._larger[most]
+    @cached_property
+    def larger(self) -> "Probe":
+        """For choosing between settings, which differ less than sources do."""
+        return Probe(self._context, _TUNING_TRIPLES[self._context.effort])
 
     def climb(
         self,

@@ -40,7 +40,7 @@ def worth_of_weights(pipeline: Pipeline, task: LinkPrediction) -> Metrics:
     context = pipeline.context
     if not (pipeline.combiner and context.has_link_weights):
         return {}
-    task = task.sample(_QUICK_TRIPLES // (2 if context.effort == "quick" else 1))
+    task = task.sample(_QUICK_TRIPLES // (3 if context.effort == "quick" else 1))
     blind = pipeline.moved(context.without_weights())
     real, even = (task.ranks(each.predictor).filtered for each in (pipeline, blind))
     lead = (1 / real - 1 / even).reshape(2, -1).mean(0) * task.g / task.g.mean()

@@ -17,10 +17,10 @@ from dglwa.prediction.forest import Features, Forest, as_matrix
 from dglwa.prediction.intervals import Intervals
 from dglwa.transforms.scaling import LOGISTIC
 
-_MOST_ROWS, _ROWS_FOR_SPREAD = 300_000, 60_000
+_MOST_ROWS, _ROWS_FOR_SPREAD = {"quick": 80_000, "default": 300_000, "best": 300_000}, 60_000
 _FEWEST_FOR_A_RANGE, _FEWEST_TO_CORRECT, _PARTS = 20, 1000, 3
 _LEAST_SPREAD = 0.02  # of the mean error
-_ROUNDS = {"quick": 70, "default": 120, "best": 400}
+_ROUNDS = {"quick": 50, "default": 120, "best": 400}
 # What the correction sees, beside the first estimate and the embedding's scores.
 _OF_THE_PAIR = ("triple count", "pair count", "reversed pair count", "unmatched pair count")
 _SMALL = {
@@ -59,7 +59,7 @@ class WeightRegressor:
     def fit(cls, context: Context, valid: Triples) -> "WeightRegressor":
         train, rng = context.scaled_rows, np.random.default_rng(context.seed)
         features = TripleFeatures.fit(context, rng)
-        rows = rng.permutation(len(train))[:_MOST_ROWS]
+        rows = rng.permutation(len(train))[: _MOST_ROWS[context.effort]]
         folds = _folds(context.restatements, train, context.flat.valid, rng)
         regressor = cls._of_rows(features, features(train[rows], (folds[rows], folds)), train[rows])
         regressor.fit_on_validation(valid, may_correct=not _is_heavy(context, train[rows]))
@@ -72,7 +72,7 @@ class WeightRegressor:
         columns, own = features(own, folds), replace(own, weight=context.scaling(own))
         estimate, spread = np.zeros((2, len(own)))
         for half in (folds[0] % 2 == 0, folds[0] % 2 == 1):
-            others = np.flatnonzero(~half)[:: 1 + len(own) // _MOST_ROWS]
+            others = np.flatnonzero(~half)[:: 1 + len(own) // _MOST_ROWS[context.effort]]
             regressor = cls._of_rows(
                 features, {n: x[others] for n, x in columns.items()}, own[others]
             )

@@ -10,7 +10,7 @@ from dglwa._kernels.search import Lists, group_rows, locate
 from dglwa._kernels.tiles import aligned_zeros
 from dglwa.arrays import Arrays, check_floats, require
 from dglwa.prediction.context import Context
-from dglwa.prediction.probe import TUNING_TRIPLES, Probe
+from dglwa.prediction.probe import Probe
 from dglwa.prediction.sources.weighted import WeightedSource
 
 _PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0)
@@ -96,7 +96,7 @@ class EASE(WeightedSource):
         if self.schema.num_relations <= _MOST_TUNED:
             at, take = _PENALTIES.index(self.penalty), partial(setattr, self, "penalty")
             ladders = _PENALTIES[:at][::-1], _PENALTIES[at + 1 :]
-            probe.larger(TUNING_TRIPLES).climb(self.shortlists, take, self.penalty, *ladders)
+            probe.larger.climb(self.shortlists, take, self.penalty, *ladders)
 
     def _model(self, directed: int) -> tuple[np.ndarray, np.ndarray, Any]:
         """The relation's anchors and answers, which number its matrix; and its model, if any."""

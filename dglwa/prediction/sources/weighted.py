@@ -3,7 +3,7 @@
 import numpy as np
 
 from dglwa.arrays import Arrays, check_floats, require
-from dglwa.prediction.probe import TUNING_TRIPLES, Probe
+from dglwa.prediction.probe import Probe
 from dglwa.prediction.sources.base import Source, Useless
 
 _SHARPNESSES = (0.5, 1.0, 2.0)
@@ -32,7 +32,7 @@ class WeightedSource(Source, name="_weighted"):
                 raise Useless
             self.sharpen(0.0)
         if has_weights:
-            probe.larger(TUNING_TRIPLES).climb(self.shortlists, self.sharpen, 0.0, _SHARPNESSES)
+            probe.larger.climb(self.shortlists, self.sharpen, 0.0, _SHARPNESSES)
 
     def state(self) -> Arrays:
         return {"sharpness": np.array([self.sharpness])}
