@@ -148,6 +148,8 @@ class Answerer:
 
         `chance` is each one's, if the pair lacks some link; `probability` does not assume that.
         """
+        if self.options.by == "weight":
+            raise InputError("A pair's relations cannot be ordered by weight. Name a relation.")
         logs = ranker.log_shares(self.pipeline.pair_evidence, head, tail)[0]
         listed = self.flat.rows()
         if not self.options.include_known:

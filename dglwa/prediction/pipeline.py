@@ -37,7 +37,7 @@ _ALWAYS = ("embedding", "popularity")
 
 @dataclass
 class Pipeline:
-    """None of its parts sees the test split."""
+    """No part is fitted on the test split, which only filters the ranks of `Probe`."""
 
     context: Context
     network: PathEvidence | None = None  # where the path network is the run's model

@@ -98,11 +98,16 @@ def fit_on_this_rank(
             trainer = begin(start, None, group, encoder)
             state = _resume(folder, start, trainer)
         else:
+            is_begun = False
             if folder and resume and folder.has("graph"):  # stopped before its first checkpoint
                 settings = merge(folder.read_config().model_dump(), settings)
-            start, earlier = prepare(source, settings, group)
+                is_begun = settings["model"] == "paths"  # which keeps its own
+            if folder and is_begun:
+                start, earlier = prepare_to_resume(folder, source, settings, group), None
+            else:
+                start, earlier = prepare(source, settings, group)
             if not start.config.has_embedding:
-                run = _fit_paths(start, folder, group)
+                run = _fit_paths(start, folder, group, is_begun)
                 group.barrier()
                 return run, run.metrics if run else {}
             trainer, state = begin(start, earlier, group, encoder), State()
@@ -122,9 +127,10 @@ def _device(settings: dict[str, Any], resumed: RunFolder | None) -> str:
     return str(settings.get("device", saved))
 
 
-def _fit_paths(start: Start, folder: RunFolder | None, group: Group) -> Run | None:
+def _fit_paths(start: Start, folder: RunFolder | None, group: Group, is_begun: bool) -> Run | None:
+    group.barrier()  # every rank has read what is about to be replaced
     if folder and group.rank == 0:
-        folder.write_start(start)
+        (folder.write_settings if is_begun else folder.write_start)(start)
     log.info(notice := describe_weights(start))
     return train_and_finish_paths(start, [notice], _shared(folder, group), group)
 

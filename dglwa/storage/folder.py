@@ -82,8 +82,8 @@ class RunFolder:
             )
         if self.has("model") and not self.has("checkpoint"):
             raise InputError(
-                f"{self.path} has no checkpoint to resume. Start a new run with --set "
-                f"warm_start={self.path}."
+                f"{self.path} has no checkpoint to resume. If it has vectors, start a new run "
+                f"from them with --set warm_start={self.path}."
             )
 
     def write_start(self, start: Start) -> None:

@@ -71,6 +71,7 @@ def current_model(arrays: Arrays, header: dict[str, Any]) -> tuple[Arrays, dict[
                 f"{prefix}.layers.gate": gate,
                 f"{prefix}.layers.usual": np.array([0, 1], "f"),
             }
+    header = header | {"had_combiner": "combiner.names" in arrays}
     paths = under("kept_paths", inside("combiner.source.paths", arrays))
     outdated = (
         "strength",

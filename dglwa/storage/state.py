@@ -173,9 +173,12 @@ class RunState:
             start.load_rule_state(arrays)
             model = _read_model(start, arrays, where) if "entities" in arrays else None
             pipeline = Pipeline.from_state(arrays, context_of(start, model, where))
-            outdated = None
-            if header.get("is_outdated"):
-                outdated = {"paths": kept} if (kept := inside("kept_paths", arrays)) else {}
+            outdated = _kept_sources(start, arrays) if header.get("is_outdated") else None
+            if header.get("had_combiner") and not len(start.flat.valid):
+                raise InputError(
+                    "it was saved from adding() or on_graph() in format 5, and has no validation "
+                    "triples to fit a combiner on; make it again from the run that it came from"
+                )
             require(model or pipeline.network or pipeline.combiner or outdated, "it has no model")
             ranks, count = arrays.get("ranks"), 2 * len(start.held_out.triples("test"))
             require(ranks is None or ranks.shape == (count,), "it belongs to another run")
@@ -202,6 +205,12 @@ class RunState:
                 "whose scores differ from those of the scorer that this run was trained with. "
                 "Import that scorer, or rename the one that clashes with it."
             )
+
+
+def _kept_sources(start: Start, arrays: Arrays) -> dict[str, Arrays]:
+    """An earlier path network read the given weights, so it serves only where those still apply."""
+    kept = inside("kept_paths", arrays)
+    return {"paths": kept} if kept and start.config.weights == "given" else {}
 
 
 def _read_model(start: Start, arrays: Arrays, device: torch.device) -> LinkModel:

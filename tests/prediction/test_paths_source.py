@@ -185,3 +185,10 @@ def test_it_stays_at_chance_on_a_random_graph(with_inverses):
 
 def test_without_hiding_the_inverse_copies_training_would_learn_them():
     assert trained_on(random_split(with_inverses=True), hide="edge")[1] < 1
+
+
+def test_a_run_moved_to_a_graph_without_weights_is_saved_whole(run, tmp_path):
+    rows = [row[:3] for row in chain_rows(1, "new")]
+    moved = run.on_graph(splits_of(rows))
+    moved.save(tmp_path)
+    assert dglwa.load(tmp_path).score(rows[-5:]) == moved.score(rows[-5:])

@@ -85,7 +85,7 @@ def test_the_network_alone_resumes_too(family, tmp_path, monkeypatch):
         watched(patch, "step")
         dglwa.fit(family, tmp_path / "run", checkpoint_seconds=0, **settings)
     calls = watched(monkeypatch)
-    dglwa.fit(family, tmp_path / "run", resume=True)
+    dglwa.fit(None, tmp_path / "run", resume=True)
     assert calls["step"] == 200 - 64
     assert_same(tmp_path / "run", tmp_path / "whole")
 

@@ -71,9 +71,7 @@ def _clues(context: Context, model: LinkModel, facts: Facts, rng: np.random.Gene
     """The graph's statistics leave the fact itself out. The embedding has seen it."""
     own = facts.rows[facts.first]
     clues = TripleFeatures.fit(context, rng)(own, facts.folds(rng))
-    clues |= {"weight": context.scaling(own), "rows": facts.sizes}
-    for name in ("tail query", "head query", "pair"):
-        clues[f"weight, less the {name}'s"] = clues["weight"] - clues[f"{name} mean"]
+    clues["rows"] = facts.sizes
     fewer, more = np.sort(facts.other_links(), 0)
     clues |= {"fewer links": fewer, "more links": more}
     clues["shared part"] = clues["triangles count"] / (1 + fewer)

@@ -27,14 +27,19 @@ def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) ->
     triples, links = doubts.triples[best], facts.rows[facts.first].degrees(schema) - 1
     shared = Triangles(facts.rows, facts.rows.degrees(schema))(triples)["triangles count"]
     anchor, directed, _ = triples.queries(schema)
-    in_role = context.known.known(anchor, directed).sizes.reshape(2, -1) - 1
+    # Where most ends have just one fact of a relation, having no other says nothing.
+    roles = context.roles.counts
+    is_usual = np.bincount(roles.ids, np.sign(roles.values - 1.5)) > 0
+    is_alone = (roles.value_of(anchor, directed) == 1) & is_usual[directed]
     reasons = []
     for i, behind in enumerate(doubts.behind[best]):
         neighbours = counted(int(shared[i]), "neighbour") if shared[i] else "no neighbour"
         of_head, of_tail = links[triples.head[i]], links[triples.tail[i]]
         reason = f"Its ends have {of_head:,} and {of_tail:,} other links, and share {neighbours}."
-        for end, count in zip(("head", "tail"), in_role[:, i], strict=True):
-            reason += f" Its {end} is the {end} of no other fact of this relation." * (not count)
+        for end, has_no_other in zip(("head", "tail"), is_alone[i :: len(triples)], strict=True):
+            reason += f" Its {end} is the {end} of no other fact of this relation." * bool(
+                has_no_other
+            )
         reasons.append(f"{reason} An embedding prefers {behind:.0%} of the relation's usual ends.")
     doubt = doubts.doubt[best].astype(np.float32)
     return _table(context, triples, doubt=doubt, reason=pa.array(reasons, pa.string()))

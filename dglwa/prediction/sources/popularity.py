@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dglwa._kernels.search import Lists
+from dglwa.arrays import Arrays
 from dglwa.nn.list_predictor import shortlist_sizes
 from dglwa.prediction.forest import Features
 from dglwa.prediction.sources.base import Pool, Source
@@ -13,6 +14,17 @@ from dglwa.prediction.sources.base import Pool, Source
 
 class Popularity(Source):
     """Its features are all the plain counts around a candidate, so every combiner has it."""
+
+    @cached_property
+    def _reads_weights(self) -> bool:
+        """It is saved, since a combiner needs the same features on every graph that it serves."""
+        return self.context.origin.has_link_weights
+
+    def state(self) -> Arrays:
+        return {"reads_weights": np.array([self._reads_weights])}
+
+    def load_state(self, arrays: Arrays) -> None:
+        self._reads_weights = bool(arrays["reads_weights"].item())
 
     @cached_property
     def _commonest(self) -> Lists:
@@ -56,7 +68,7 @@ class Popularity(Source):
         affinity = self.context.roles.affinity(pool.anchor[firsts], pool.directed[firsts])
         sizes = np.diff(firsts, append=len(back))
         features["anchor's affinity"] = np.log(affinity + 1e-3).repeat(sizes)
-        if self.context.origin.has_link_weights:
+        if self._reads_weights:
             features["anchor's weights"] = self._run_weights.value_of(pool.anchor, pool.directed)
             features["answer's weights"] = self._run_weights.value_of(pool.answer, back)
         return {"place": super().features(pool, own)["place"]} | features
