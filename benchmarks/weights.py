@@ -1,6 +1,6 @@
 """What weights add: the default run with real weights, shuffled ones and none, for three seeds.
 
-    python benchmarks/weights.py [--seeds 0 1 2] [NAME ...]
+    python benchmarks/weights.py [NAME ...] [--seeds 0 1 2] [--arms real shuffled none]
 
 An unweighted graph gets rule-supported weights in place of real ones. Weights are shuffled among
 each relation's pairs, in train and in validation. Every run is judged on the same test triples, up
@@ -39,12 +39,12 @@ def shuffled(schema, triples, weight, rng):
     return drawn[pair]
 
 
-def measure(name, seed):
+def measure(name, seed, arms):
     start = prepare(Path(os.environ["DGLWA_DATA"], name), {}, SINGLE_PROCESS)[0]
     flat, rng = start.flat, np.random.default_rng(seed)
     task = link_task(start.held_out, flat.test.sample(5000, 0), start.config.evaluation)
     found, derive = {"Run": f"{name} {seed}"}, RuleBase.weights.func
-    for arm in ARMS:
+    for arm in arms:
         parts, settings = {"train": flat.train, "valid": flat.valid}, ONLY_RANKS | {"seed": seed}
         if name in UNWEIGHTED and arm != "none":
             settings["weights"] = "rules"
@@ -89,7 +89,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=WEIGHTED + UNWEIGHTED)
     parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2])
+    parser.add_argument("--arms", nargs="*", default=ARMS)
     args = parser.parse_args()
     for seed in args.seeds:
         for name in args.names:
-            publish("weights", [measure(name, seed)], key="Run")
+            publish("weights", [measure(name, seed, args.arms)], key="Run")

@@ -84,7 +84,6 @@ def _fire(scratch: Any, used: int, y: Any, rule: int, confidence: Any, fading: A
 @kernel
 def infer(
     runs: Runs,
-    weight: np.ndarray,
     rules_of: np.ndarray,
     rules: np.ndarray,
     confidence: np.ndarray,
@@ -99,8 +98,7 @@ def infer(
     """List the answers that rules give each query, sorted, with their evidence.
 
     `rules` holds (shape, p, q), most confident first within each head. The k-th rule to give an
-    answer adds its confidence times `fading ** k`, and times the `weight` of the links by which it
-    first did. Returns how many queries fitted in `ids`.
+    answer adds its confidence times `fading ** k`. Returns how many queries fitted in `ids`.
     """
     evidence, _, last, touched, run_of = scratch
     at = 0
@@ -115,17 +113,15 @@ def infer(
             shape, p, q = rules[rule, 0], run_of[rules[rule, 1]], rules[rule, 2]
             if not low <= p < high or (shape == PAIR and not low <= run_of[q] < high):
                 continue
-            for first in range(u32(runs.start[p]), u32(runs.start[p + 1])):
-                z, sure = runs.answers[first], confidence[rule] * weight[first]
+            for z in runs.answers[runs.start[p] : runs.start[p + 1]]:
                 if shape == PAIR:
                     if holds(runs.answers, runs.start[run_of[q]], runs.start[run_of[q] + 1], z):
-                        used = _fire(scratch, used, z, rule, sure * weight[first], fading)
+                        used = _fire(scratch, used, z, rule, confidence[rule], fading)
                     continue
                 run = find(runs.of_entity, runs.relation, z, q)
                 if run >= 0:
-                    for then in range(u32(runs.start[run]), u32(runs.start[run + 1])):
-                        y = runs.answers[then]
-                        used = _fire(scratch, used, y, rule, sure * weight[then], fading)
+                    for y in runs.answers[runs.start[run] : runs.start[run + 1]]:
+                        used = _fire(scratch, used, y, rule, confidence[rule], fading)
         for found in touched[:used]:
             ids[at], values[at], last[found] = found, evidence[found], -1
             at += 1

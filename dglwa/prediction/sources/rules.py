@@ -10,8 +10,7 @@ from dglwa._kernels.search import Lists
 from dglwa.arrays import Arrays, require
 from dglwa.graph.triples import Triples
 from dglwa.prediction.probe import Probe
-from dglwa.prediction.sources.base import Unavailable, in_room, new_room
-from dglwa.prediction.sources.weighted import WeightedSource
+from dglwa.prediction.sources.base import Source, Unavailable, in_room, new_room
 from dglwa.progress import counted, log
 from dglwa.rules.counting import TooMuchWork
 from dglwa.rules.explanation import explain
@@ -21,7 +20,7 @@ FADING = 0.5  # rules overlap, so each further one that gives an answer counts t
 _FAINT = 0.01  # a rule less sure than this costs more to apply than it adds
 
 
-class RuleEvidence(WeightedSource, name="rules"):
+class RuleEvidence(Source, name="rules"):
     """The rules themselves are the run's, and are saved with it."""
 
     def fit(self, probe: Probe) -> None:
@@ -31,18 +30,8 @@ class RuleEvidence(WeightedSource, name="rules"):
             raise Unavailable(str(refusal)) from None
         self.context.rule_base.rules = rules
         log.info("Found %s.", counted(len(rules), "rule"))
-        super().fit(probe)
-
-    def sharpen(self, sharpness: float) -> None:
-        vars(self).pop("_weights", None)
-        super().sharpen(sharpness)
-
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        return np.sqrt(self.link_weights())  # since a path's two are multiplied
 
     def load_state(self, arrays: Arrays) -> None:
-        super().load_state(arrays)
         require(self.context.rule_base.rules is not None, "the rules are missing")
 
     def explain(self, triple: Triples, examples: int) -> list[Any]:
@@ -62,7 +51,7 @@ class RuleEvidence(WeightedSource, name="rules"):
         return starts, bodies.astype(np.int32), confidence[order].astype(np.float32)
 
     def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:
-        rules = self.context.rule_base.index.runs, self._weights, *self._by_head, np.float32(FADING)
+        rules = self.context.rule_base.index.runs, *self._by_head, np.float32(FADING)
         state, room = scratch
 
         def work(anchor: np.ndarray, directed: np.ndarray, *out: np.ndarray) -> int:
