@@ -95,9 +95,7 @@ def plot_pace():
             axes.axhline(
                 level, ls=style, color="grey", label=f"{answer_tables.title(source)} alone"
             )
-        axes.set(
-            title=answer_tables.short(row["Graph"]), xscale="log", xlabel="seconds on two cores"
-        )
+        axes.set(title=answer_tables.short(row["Graph"]), xscale="log", xlabel="seconds")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.margins(0.12)
         axes.spines[["top", "right"]].set_visible(False)

@@ -101,7 +101,7 @@ class _Chooser:
             queries /= 4
         elif config.effort == "best":
             self.default(dim=256)
-            queries = max(min(24 * size, 60_000), min(2.5 * size, 250_000))
+            queries = max(queries, min(3 * size, 60_000), min(2.5 * size, 250_000))  # more overfits
             paths |= {"nodes": 900, "common": 100, "edges": 16_000}
             paths["layers"] = max(4, paths.get("layers", 6))
         paths["bases"] = int(np.clip(_MOST_BASES // self.graph.schema.num_relations, 1, 8))
