@@ -18,6 +18,7 @@ import weights
 from accuracy_tables import TABLES, presets
 from harness import NAMES, RESULTS, ROOT, markdown
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from dglwa.config.defaults import with_defaults
 from dglwa.config.settings import Config
@@ -90,13 +91,15 @@ def plot_pace():
         for effort, point in points.items():
             axes.annotate(effort, point, (0, 6), textcoords="offset points", ha="center")
         axes.plot(*zip(*row["Curve"], strict=True), ".-", label="PyKEEN's ComplEx")
-        for source, style in (("l3", "--"), ("popularity", ":")):
+        for source, style in (("ease", "--"), ("popularity", ":")):
             level = runs["default"]["alone"][source]["mrr"]
             axes.axhline(
                 level, ls=style, color="grey", label=f"{answer_tables.title(source)} alone"
             )
         axes.set(title=answer_tables.short(row["Graph"]), xscale="log", xlabel="seconds")
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.minorticks_off()
         axes.margins(0.12)
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("test MRR (higher is better)")
