@@ -91,16 +91,23 @@ class Lists(NamedTuple):
             self.values[at[place >= 0]] if len(self.values) else self.values,
         )
 
-    def value_of(self, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        """The value of entity `ids[i]` in the list of `queries[i]`, or 0."""
-        out = np.zeros(len(ids), np.float32)
+    def find(self, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """The position of entity `ids[i]` in the list of `queries[i]`, or -1."""
+        out = np.empty(len(ids), np.int64)
+        _find(self, queries.astype(np.int64, copy=False), ids.astype(np.int32, copy=False), out)
+        return out
+
+    def value_of(self, queries: np.ndarray, ids: np.ndarray, absent: Any = 0) -> np.ndarray:
+        """The value of entity `ids[i]` in the list of `queries[i]`, or else `absent`."""
+        out = np.full(len(ids), absent, np.float32)
         if len(self.values):
-            _look_up(self, queries.astype(np.int64), ids.astype(np.int32), out)
+            at = self.find(queries, ids)
+            np.copyto(out, self.values[at], where=at >= 0)
         return out
 
     def holds(self, queries: np.ndarray, ids: np.ndarray) -> np.ndarray:
         """Whether entity `ids[i]` is in the list of `queries[i]`."""
-        return self._replace(values=np.ones(len(self.ids), np.float32)).value_of(queries, ids) > 0
+        return self.find(queries, ids) >= 0
 
 
 def locate(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -159,9 +166,8 @@ def mark_all_known(rows: np.ndarray, candidates: np.ndarray, lists: Lists, mark:
 
 
 @kernel
-def _look_up(lists: Lists, queries: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
+def _find(lists: Lists, queries: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(ids)):
         stop = lists.stop[queries[i]]
         at = lower_bound(lists.ids, lists.start[queries[i]], stop, ids[i])
-        if at < stop and lists.ids[at] == ids[i]:
-            out[i] = lists.values[at]
+        out[i] = at if at < stop and lists.ids[at] == ids[i] else -1

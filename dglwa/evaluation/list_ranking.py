@@ -34,8 +34,7 @@ def ranks_in_lists(
         rivals = np.where(
             is_free, rivals - known.sizes, listed - known.within(queries.allowed).sizes
         )
-        is_bound = ~np.broadcast_to(is_free, len(low)).repeat(lists.sizes)
-        is_rival[:-1] &= ~is_bound | np.isin(lists.ids, queries.allowed)
+        is_rival[:-1] &= queries.admits(np.arange(len(low)).repeat(lists.sizes), lists.ids)
     before = np.append(0, np.cumsum(is_rival[:-1]))
 
     order = np.argsort(query, kind="stable")

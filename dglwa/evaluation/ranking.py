@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dglwa._kernels.rank.scan import WORST
+from dglwa.evaluation.leaders import parts_of
 from dglwa.evaluation.tiles import tiles
 from dglwa.graph.adjacency import Adjacency
 from dglwa.nn.predictor import Predictor, evaluating
@@ -33,15 +34,16 @@ def count_rivals(
     """
     counts, done = np.zeros((2, len(graph))), 0
     with evaluating(predictor), progress("Ranking", len(graph)) as show:
-        for tile in tiles(predictor, graph, known, answer):
-            found = tile.scanner.count(
-                tile.queries, tile.answers, tile.own_bonus, tile.known, tile.bonus
-            )
-            above, level, known_above, known_level = found.T
-            is_candidate = tile.answers < tile.scanner.size  # and so level with itself
-            counts[0, tile.rows] = above - known_above + (level - known_level) * TIES[ties]
-            counts[1, tile.rows] = above + (level - is_candidate) * TIES[ties]
-            show(done := done + len(tile.rows))
+        for part in parts_of(predictor, graph, known):
+            counts[:, part.rows], rest = part.count(answer[part.rows], TIES[ties])
+            show(done := done + len(part.rows) - len(rest.rows))
+            for tile in tiles(predictor, rest.graph, rest.known, rest.leaders, answer[rest.rows]):
+                found = tile.scanner.count(tile.queries, tile.answers, tile.known, tile.leaders)
+                (above, level, known_above, known_level), rows = found.T, rest.rows[tile.rows]
+                is_candidate = tile.answers < tile.scanner.size  # and so level with itself
+                counts[0, rows] += above - known_above + (level - known_level) * TIES[ties]
+                counts[1, rows] += above + (level - is_candidate) * TIES[ties]
+                show(done := done + len(rows))
     return counts
 
 
@@ -63,11 +65,16 @@ def best_answers(
     scores = np.full((len(graph), top), WORST)
     ids = np.full((len(graph), top), -1, np.int32)
     with evaluating(predictor):
-        for tile in tiles(predictor, graph, known):
-            count = min(top, len(tile.entities))
-            values, places = tile.scanner.best(tile.queries, count, tile.known, tile.bonus)
-            order = np.lexsort((places, -values))
-            values, places = (np.take_along_axis(x, order, 1) for x in (values, places))
-            scores[tile.rows, :count] = values + np.float32(predictor.shift)
-            ids[tile.rows, :count] = np.where(values > WORST, tile.entities[places], -1)
+        for part in parts_of(predictor, graph, known):
+            rest = part.fill(scores, ids)
+            for tile in tiles(predictor, rest.graph, rest.known, rest.leaders):
+                count, rows = min(top, len(tile.entities)), rest.rows[tile.rows]
+                values, places = tile.scanner.best(tile.queries, count, tile.known, tile.leaders)
+                order = np.lexsort((places, -values))
+                values, places = (np.take_along_axis(x, order, 1) for x in (values, places))
+                place = (ids[rows] >= 0).sum(1, keepdims=True) + np.arange(count)  # after leaders
+                fits = (values > WORST) & (place < top)
+                cells = rows.repeat(fits.sum(1)), place[fits]
+                scores[cells] = values[fits] + np.float32(predictor.shift)
+                ids[cells] = tile.entities[places[fits]]
     return scores, ids

@@ -8,7 +8,6 @@ import numpy as np
 
 from dglwa._kernels.rank.scan import Scanner
 from dglwa._kernels.search import Lists, group_rows, locate
-from dglwa.graph.adjacency import Adjacency
 from dglwa.nn.predictor import Predictor
 from dglwa.sampling.negative_graph import QueryGraph
 
@@ -43,18 +42,18 @@ class Tile:
     scanner: Any
     queries: Any
     known: Lists
-    bonus: Lists
+    leaders: Lists
     answers: np.ndarray
-    own_bonus: np.ndarray  # of each answer
 
 
 def tiles(
     predictor: Predictor,
     graph: QueryGraph,
-    known: Adjacency | None,
+    known: Lists,
+    leaders: Lists,
     answer: np.ndarray | None = None,
 ) -> Iterator[Tile]:
-    scan, bonus, count = predictor.scan(), predictor.bonus, graph.schema.num_entities
+    scan, count = predictor.scan(), graph.schema.num_entities
     for group in group_rows(2 * scan.groups(graph.directed) + graph.is_unlisted(graph.directed)):
         candidates = graph.candidates(int(graph.directed[group[0]]))
         is_everything = len(candidates) == count
@@ -70,29 +69,13 @@ def tiles(
         scanner = scan.scanner(entities, len(candidates), int(graph.directed[group[0]]))
         copies_known = not (is_everything and isinstance(scanner, Scanner))
         for rows, answers in zip(in_parts(group), in_parts(places), strict=True):
-            anchor, directed = graph.anchor[rows], graph.directed[rows]
-            queries = scan.queries(anchor, directed)
-            listed = known.known(anchor, directed) if known else Lists.empty(len(rows))
-            sizes = (listed.stop - listed.start) * copies_known
-            sizes = sizes + bonus.sizes(anchor, directed) if bonus else sizes
-            for span in by_size(sizes, count):
-                own, hidden = entities[answers[span]], listed.take(span)
-                added = (
-                    bonus.propose(anchor[span], directed[span]) if bonus else Lists.empty(len(own))
-                )
-                own_bonus = added.value_of(np.arange(len(own)), own)
+            queries = scan.queries(graph.anchor[rows], graph.directed[rows])
+            listed = known.take(rows)
+            for span in by_size(listed.sizes * copies_known, count):
+                lists = [listed.take(span), leaders.take(rows[span])]
                 if not is_everything:
-                    hidden, added = hidden.within(candidates), added.within(candidates)
-                yield Tile(
-                    rows[span],
-                    entities,
-                    scanner,
-                    queries[span],
-                    hidden,
-                    added,
-                    answers[span],
-                    own_bonus,
-                )
+                    lists = [each.within(candidates) for each in lists]
+                yield Tile(rows[span], entities, scanner, queries[span], *lists, answers[span])
 
 
 def _with_answers(candidates: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

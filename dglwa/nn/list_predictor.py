@@ -1,11 +1,13 @@
 """A predictor that has something to say of only a shortlist for each query."""
 
+from typing import Any
+
 import numpy as np
 
 from dglwa._kernels.search import Lists
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.schema import Schema
-from dglwa.nn.predictor import Bonus, Predictor
+from dglwa.nn.predictor import Leaders, Predictor
 from dglwa.nn.scans import Scan, ZeroScan
 
 SHORTLIST = 150  # answers, for a query that has none in training
@@ -18,18 +20,18 @@ def shortlist_sizes(known: Lists) -> np.ndarray:
     return np.minimum(SHORTLIST + known.sizes // 2, _LONGEST)
 
 
-def bonus_of(
-    bonus: Bonus, schema: Schema, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
+def with_leaders(
+    leaders: Leaders, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray, scores: Any
 ) -> np.ndarray:
-    """What is added to each answer's score. Each distinct query is asked once."""
-    anchor, directed, place = schema.distinct_by_relation(anchor, directed)
-    added, order = np.zeros(len(answer), np.float32), np.argsort(place)
+    """`scores`, with those of the answers that lead replaced. Each distinct query is asked once."""
+    anchor, directed, place = Schema.distinct_by_relation(anchor, directed)
+    scores, order = np.full(len(answer), scores, np.float32), np.argsort(place)
     for first in range(0, len(anchor), _QUERIES_AT_ONCE):
         last = first + _QUERIES_AT_ONCE
         rows = order[slice(*np.searchsorted(place, [first, last], sorter=order))]
-        lists = bonus.propose(anchor[first:last], directed[first:last])
-        added[rows] = lists.value_of(place[rows] - first, answer[rows])
-    return added
+        lists = leaders.propose(anchor[first:last], directed[first:last])
+        scores[rows] = lists.value_of(place[rows] - first, answer[rows], scores[rows])
+    return scores
 
 
 def joined(new: Lists, known: Lists, value_of_known: np.ndarray) -> Lists:
@@ -64,11 +66,11 @@ class ListPredictor(Predictor):
     def score_answers(
         self, anchor: np.ndarray, directed: np.ndarray, answer: np.ndarray
     ) -> np.ndarray:
-        return bonus_of(self, self.schema, anchor, directed, answer)
+        return with_leaders(self, anchor, directed, answer, 0)
 
     def scan(self) -> Scan:
         return ZeroScan(self.score_answers, self.schema)
 
     @property
-    def bonus(self) -> Bonus:
+    def leaders(self) -> Leaders:
         return self

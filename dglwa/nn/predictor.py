@@ -17,11 +17,11 @@ from dglwa.graph.triples import Triples
 from dglwa.nn.scans import EdgeScan, Scan
 
 
-class Bonus(Protocol):
-    """Scores to add to a few candidates of each query."""
+class Leaders(Protocol):
+    """A few answers to each query that come before all the others, and so need no scan."""
 
     def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
-        """Those candidates, with what to add to each."""
+        """Those answers, with their scores."""
 
     def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
         """An upper bound on the length of each of those lists."""
@@ -31,7 +31,7 @@ class Predictor:
     """The base of dglwa's own predictors. Evaluation and prediction know nothing else about them.
 
     A subclass gives `schema` and `score_answers`. It may offer a faster `scan` for ranking, to
-    whose scores its `bonus` and its `shift` are then added.
+    whose scores its `shift` is added, and `leaders` that take the scan's place for some answers.
     """
 
     schema: Schema
@@ -58,7 +58,7 @@ class Predictor:
         return EdgeScan(self.score_answers, self.schema)
 
     @property
-    def bonus(self) -> Bonus | None:
+    def leaders(self) -> Leaders | None:
         return None
 
 

@@ -51,7 +51,7 @@ class EdgeScan:
 
 
 class ZeroScan(EdgeScan):
-    """For a predictor that is all bonus."""
+    """For a predictor that scores only its leaders."""
 
     def scanner(self, entities: np.ndarray, size: int, directed: int) -> "DenseScanner":
         return DenseScanner(lambda rows: torch.zeros(len(rows), len(entities)), len(entities), size)
@@ -67,25 +67,21 @@ class DenseScanner:
         self.step = max(1, _SCORES_AT_ONCE[device] // columns)
 
     def _tiles(
-        self, queries: Any, known: Lists, bonus: Lists
+        self, queries: Any, known: Lists, leaders: Lists
     ) -> Iterator[tuple[slice, Tensor, Any]]:
-        """Some rows at a time: their scores with the bonus, and the places of known answers."""
+        """Some rows at a time: their scores, and the places of known answers."""
         for first in range(0, len(queries), self.step):
             rows = slice(first, first + self.step)
             scores = finite(self.scores(queries[rows]), float("inf"))
-            owner, at = bonus.take(rows).expand()
-            scores[_beside(scores, owner, bonus.ids[at])] += _beside(scores, bonus.values[at])[0]
+            owner, at = leaders.take(rows).expand()
+            scores[_beside(scores, owner, leaders.ids[at])] = float(WORST)
             owner, at = known.take(rows).expand()
             yield rows, scores, _beside(scores, owner, known.ids[at])
 
-    def count(
-        self, queries: Any, answers: np.ndarray, own_bonus: np.ndarray, known: Lists, bonus: Lists
-    ) -> np.ndarray:
+    def count(self, queries: Any, answers: np.ndarray, known: Lists, leaders: Lists) -> np.ndarray:
         counts = []
-        for rows, scores, (owner, ids) in self._tiles(queries, known, bonus):
-            is_no_candidate = answers[rows] >= self.size  # so the lists did not add its bonus
-            answer, extra = _beside(scores, answers[rows], own_bonus[rows] * is_no_candidate)
-            own = scores.gather(1, answer.long()[:, None]) + extra[:, None]
+        for rows, scores, (owner, ids) in self._tiles(queries, known, leaders):
+            own = scores.gather(1, _beside(scores, answers[rows])[0].long()[:, None])
             tests = (torch.gt, torch.eq)
             columns = [_count_rows(test(scores[:, : self.size], own)) for test in tests]
             for test in tests:
@@ -96,10 +92,10 @@ class DenseScanner:
         return torch.cat(counts).cpu().numpy()
 
     def best(
-        self, queries: Any, top: int, known: Lists, bonus: Lists
+        self, queries: Any, top: int, known: Lists, leaders: Lists
     ) -> tuple[np.ndarray, np.ndarray]:
         found = []
-        for _, scores, hidden in self._tiles(queries, known, bonus):
+        for _, scores, hidden in self._tiles(queries, known, leaders):
             scores[hidden] = float(WORST)
             found.append(scores.topk(top))
         values, ids = (torch.cat(column).cpu().numpy() for column in zip(*found, strict=True))

@@ -35,6 +35,12 @@ class QueryGraph:
     def is_unlisted(self, directed: Any) -> Any:
         return self.unlisted is not None and np.isin(directed, self.unlisted)
 
+    def admits(self, query: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """Whether `allowed` lets each entity answer the query of that number."""
+        if self.allowed is None:
+            return np.ones(len(ids), bool)
+        return np.isin(ids, self.allowed) | self.is_unlisted(self.directed[query])
+
     def candidates(self, directed: int) -> np.ndarray:
         low, high = self.schema.answer_range(directed)
         if self.allowed is None or self.is_unlisted(directed):

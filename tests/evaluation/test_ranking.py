@@ -1,6 +1,8 @@
 """Ranking and top-k against brute force."""
 
 import dglwa  # isort: skip
+from dataclasses import replace
+
 import dgl
 import formulas
 import numpy as np
@@ -89,7 +91,7 @@ def test_ranks_follow_the_formula(name, reciprocal, path):
         np.testing.assert_allclose(got, scores[np.arange(18), answer[:18]], rtol=1e-4, atol=1e-4)
 
 
-def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monkeypatch):
+def test_the_implicit_negative_graph_is_the_explicit_one_with_leaders(path, monkeypatch):
     monkeypatch.setattr(tiles, "_QUERIES_AT_ONCE", 150)
     graph = random_graph(entities=1100, count=1100)
     model = random_model(graph, "distmult")
@@ -104,29 +106,39 @@ def test_the_implicit_negative_graph_is_the_explicit_one_with_a_bonus(path, monk
     scores = model.scorer(explicit, model.vectors).detach().numpy().reshape(220, 1100)
     assert isinstance(explicit, dgl.DGLGraph)
 
-    class Bonus:
+    class Leaders:
+        """Three for each query, of which two tie. Half the queries have their answer among them."""
+
         def propose(self, anchor, directed):
-            ids = np.stack([anchor % 500, anchor % 500 + 600], 1)
-            return Lists.packed(
-                ids.ravel(), self.sizes(anchor, directed), np.full(ids.size, 9, "f")
-            )
+            ids = np.sort([leading[pair] for pair in zip(anchor, directed, strict=True)])
+            values = np.tile(np.array([900, 901, 900], "f"), len(anchor))
+            return Lists.packed(ids.ravel(), self.sizes(anchor, directed), values)
 
         def sizes(self, anchor, directed):
-            return np.full(len(anchor), 2)
+            return np.full(len(anchor), 3)
 
-    class WithBonus(Predictor):
-        schema, scan, bonus = model.schema, model.scan, Bonus()
+    class WithLeaders(Predictor):
+        schema, scan, leaders = model.schema, model.scan, Leaders()
 
-    model = WithBonus()
-    for shift in (0, 600):
-        scores[np.arange(220), task.queries.anchor % 500 + shift] += 9
+    asked = list(zip(task.queries.anchor, task.queries.directed, strict=True))
+    leading = {
+        pair: (answer + i % 2 + np.array([0, 300, 600])) % 1100
+        for i, (pair, answer) in enumerate(zip(asked, task.answer, strict=True))
+    }
+    model = WithLeaders()
+    for row, pair in zip(scores, asked, strict=True):
+        row[np.sort(leading[pair])] = 900, 901, 900
     np.testing.assert_array_equal(task.ranks(model), brute_force(graph, scores))
-    values, ids = best_answers(model, task.queries, 7, task.known)
+    allowed = np.arange(0, 1100, 2, dtype=np.int32)
+    few = rank(model, replace(task.queries, allowed=allowed), task.answer, task.known)
+    np.testing.assert_array_equal(few, brute_force(graph, scores, allowed))
     known = task.known.known(task.queries.anchor, task.queries.directed)
     owner, at = known.expand()
     scores[owner, known.ids[at]] = -np.inf
-    np.testing.assert_array_equal(values, -np.sort(-scores)[:, :7])
-    np.testing.assert_array_equal(values, np.take_along_axis(scores, ids, 1))
+    for top in (2, 7):
+        values, ids = best_answers(model, task.queries, top, task.known)
+        np.testing.assert_array_equal(values, -np.sort(-scores)[:, :top])
+        np.testing.assert_array_equal(values, np.take_along_axis(scores, ids, 1))
 
 
 @pytest.mark.parametrize("at_once", [1, 7, 4096])

@@ -93,7 +93,7 @@ def _scan(
     panels: np.ndarray,
     size: int,
     known: Lists,
-    bonus: Lists,
+    leaders: Lists,
     kept: Any,
     block: np.ndarray,
     cursors: np.ndarray,
@@ -106,7 +106,7 @@ def _scan(
     for first in range(tiles * part // parts * ROWS, end, QUERIES):
         rows = min(QUERIES, end - first)
         for i in range(rows):
-            cursors[0, i], cursors[1, i] = known.start[first + i], bonus.start[first + i]
+            cursors[0, i], cursors[1, i] = known.start[first + i], leaders.start[first + i]
         for offset in range(0, size, CANDIDATES):
             columns = min(CANDIDATES, size - offset)
             for j in range(0, columns, LANES):
@@ -118,8 +118,8 @@ def _scan(
                     )
             for i in range(rows):
                 scores, at = block[i], cursors[1, i]
-                while at < bonus.stop[first + i] and bonus.ids[at] < offset + columns:
-                    scores[bonus.ids[at] - offset] += bonus.values[at]
+                while at < leaders.stop[first + i] and leaders.ids[at] < offset + columns:
+                    scores[leaders.ids[at] - offset] = WORST
                     at += 1
                 cursors[1, i], at = at, cursors[0, i]
                 while at < known.stop[first + i] and known.ids[at] < offset + columns:
@@ -147,7 +147,8 @@ _cached_plan = cache(Plan)
 class Scanner:
     """Keys, packed once, for any number of queries. Only the first `size` are candidates.
 
-    The rest can still be answers, whose own scores the candidates are counted against.
+    The rest can still be answers, whose own scores the candidates are counted against. A query's
+    `leaders` have been ranked already, so they are passed over.
     """
 
     def __init__(self, comparator: Any, keys: np.ndarray, size: int) -> None:
@@ -167,7 +168,7 @@ class Scanner:
         return _cached_plan(comparator=self.comparator, depth=self.depth, keeper=keeper)
 
     def _run(
-        self, keeper: type, queries: np.ndarray, known: Lists, bonus: Lists, kept: Any
+        self, keeper: type, queries: np.ndarray, known: Lists, leaders: Lists, kept: Any
     ) -> None:
         padded = aligned_zeros(round_up(len(queries), ROWS), queries.shape[1])
         padded[: len(queries)] = self._interleave(queries)
@@ -178,7 +179,7 @@ class Scanner:
             self.panels,
             self.size,
             known,
-            bonus,
+            leaders,
             kept,
         )
 
@@ -188,25 +189,23 @@ class Scanner:
 
         spread(work, most=len(padded) // ROWS)
 
-    def count(
-        self, queries: Any, answers: np.ndarray, own_bonus: np.ndarray, known: Lists, bonus: Lists
-    ) -> np.ndarray:
+    def count(self, queries: Any, answers: np.ndarray, known: Lists, leaders: Lists) -> np.ndarray:
         """For each query: the candidates above its answer, those level with it, and the same
-        among the known. `own_bonus` is the answer's.
+        among the known.
         """
         queries, own = np.asarray(queries), np.empty(len(queries), np.float32)
         block, counts = aligned_zeros(ROWS, STRIDE), np.zeros((len(queries), 4), np.int64)
         _own_scores(
             self._plan(Counter), self._interleave(queries), self.panels, answers, own, block
         )
-        self._run(Counter, queries, known, bonus, (own + own_bonus, counts))
+        self._run(Counter, queries, known, leaders, (own, counts))
         return counts
 
     def best(
-        self, queries: Any, top: int, known: Lists, bonus: Lists
+        self, queries: Any, top: int, known: Lists, leaders: Lists
     ) -> tuple[np.ndarray, np.ndarray]:
         """Scores and ids of the `top` best that are not known, in no order; WORST fills any gap."""
         shape = (len(queries), top)
         kept = np.full(shape, WORST, np.float32), np.zeros(shape, np.int32)
-        self._run(Best, np.asarray(queries), known, bonus, kept)
+        self._run(Best, np.asarray(queries), known, leaders, kept)
         return kept

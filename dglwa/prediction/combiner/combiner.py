@@ -10,8 +10,8 @@ from dglwa._kernels.threads import one_torch_thread
 from dglwa.arrays import Arrays, check_floats, decode_names, encode_names, inside, require, under
 from dglwa.errors import InputError
 from dglwa.graph.triples import Triples
-from dglwa.nn.list_predictor import bonus_of, joined, shortlist_sizes
-from dglwa.nn.predictor import Bonus, Predictor
+from dglwa.nn.list_predictor import joined, shortlist_sizes, with_leaders
+from dglwa.nn.predictor import Leaders, Predictor
 from dglwa.nn.scans import Scan, ZeroScan
 from dglwa.prediction.census import Queries, query_keys
 from dglwa.prediction.combiner.demand import EXTRA_INPUTS, Demand, Outlook
@@ -64,7 +64,7 @@ class Combiner(Predictor):
         return ZeroScan(self.score_answers, self.schema) if model is None else model.scan()
 
     @property
-    def bonus(self) -> Bonus:
+    def leaders(self) -> Leaders:
         return self
 
     def scored(self, evidence: Evidence, pool: Lists, outlook: Outlook) -> Lists:
@@ -123,11 +123,9 @@ class Combiner(Predictor):
     def propose(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         anchor, directed, place = self.schema.distinct(anchor, directed)
         new, known = self.candidates(anchor, directed), self.context.known.known(anchor, directed)
-        both = joined(new, known, np.full(known.sizes.sum(), np.nan))
-        query = np.arange(len(anchor)).repeat(both.sizes)
-        plain = self._by_model(anchor[query], directed[query], both.ids)
-        scores = np.where(np.isnan(both.values), _KNOWN + plain / (1 + abs(plain) / 4), both.values)
-        return both._replace(values=scores - np.float32(self.shift) - plain).take(place)
+        query, at = known.expand()
+        plain = self._by_model(anchor[query], directed[query], known.ids[at])
+        return joined(new, known, _KNOWN + plain / (1 + abs(plain) / 4)).take(place)
 
     def sizes(self, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
         known = self.context.known.known(anchor, directed)
@@ -139,9 +137,7 @@ class Combiner(Predictor):
         scores = self._by_model(anchor, directed, answer)
         if not np.isfinite(scores).all():
             raise InputError("The model gives scores that are not finite.")
-        return (
-            scores + bonus_of(self, self.schema, anchor, directed, answer) + np.float32(self.shift)
-        )
+        return with_leaders(self, anchor, directed, answer, scores + np.float32(self.shift))
 
     def shares(self, triple: Triples) -> list[dict[str, Any]]:
         """Each source's `share` of what lifts a new triple above its rivals, largest first.
