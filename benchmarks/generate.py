@@ -45,5 +45,12 @@ def write(path, triples, entities, relations, seed=0):
     return path
 
 
+def add_two_valued(path, entities):
+    """Each entity gets one of two values, which become hubs of half the graph."""
+    with open(path, "a") as file:
+        file.writelines(f"entity:{i}\trel:kind\tkind:{i % 2}\t999\n" for i in range(entities))
+    return path
+
+
 if __name__ == "__main__":
     write(sys.argv[1], *map(int, sys.argv[2:]))

@@ -1,6 +1,6 @@
-"""Loading, and whole runs on generated graphs of growing size. It needs about 3 GB of disk.
+"""Loading, and default runs on generated graphs of growing size. The largest needs 12 GB of disk.
 
-python benchmarks/scale.py [load] [grow]
+python benchmarks/scale.py [load] [MILLIONS_OF_TRIPLES ...]
 """
 
 import json
@@ -11,6 +11,8 @@ from pathlib import Path
 import generate
 from harness import measure, publish
 from safetensors import safe_open
+
+from dglwa._kernels.threads import thread_count
 
 LOADERS = {
     "dglwa": "from dglwa.data.load import load_flat as load",
@@ -23,22 +25,8 @@ TIMED = (
     "import sys, time\n{}\nstart = "
     "time.perf_counter()\nload(sys.argv[1])\nprint(time.perf_counter() - start)"
 )
-SIZES = [
-    (200_000, 20_000, 10),
-    (5_000_000, 500_000, 10),
-    (5_000_000, 500_000, 5000),
-    (50_000_000, 5_000_000, 10),
-]
-# Early stopping has nothing to choose from in one epoch.
-SETTINGS = [
-    "model=distmult",
-    "dim=64",
-    "epochs=1",
-    "validate_every=2",
-    "data.valid=0",
-    "data.max_held_out=10000",
-]
-SETTINGS += ["blend=false", "estimate_weights=false"]
+# Memory does not depend on how long training lasts, or on how many triples are then ranked.
+SHORTENED = {50: ["epochs=1", "paths.queries=20000", "data.max_held_out=2000"]}
 
 
 def loading(folder):
@@ -57,35 +45,32 @@ def training_seconds(run):
         return json.loads(file.metadata()["dglwa"].partition(" ")[2])["seconds"]
 
 
-def growing(folder):
-    for i, (triples, entities, relations) in enumerate([SIZES[0], *SIZES]):
-        path = generate.write(folder / "graph.tsv", triples, entities, relations)
-        out = folder / f"run{i}"
-        seconds, memory, _ = measure(
-            "-m", "dglwa", "train", path, "--out", out, "--json", *(f"--set={s}" for s in SETTINGS)
-        )
-        predicting = measure(
-            "-m", "dglwa", "predict", out, "--head", "entity:1", "--relation", "rel:1", "--quiet"
-        )
-        row = {
-            "Triples": f"{triples:,}",
-            "Entities": f"{entities:,}",
-            "Relations": f"{relations:,}",
-            "`train`, s": seconds,
-            "Peak, GB": max(memory, predicting[1]),
-            "Trained triples/s": triples / training_seconds(out),
-            "`predict`, s": predicting[0],
-            "µs a triple": 1e6 * seconds / triples,
-            "Bytes a triple": 1e9 * memory / triples,
-        }
-        print(json.dumps(row), flush=True)
-        if i:  # the first run only compiles
-            yield row
+def whole_run(millions, folder):
+    """On ten triples for each entity, of which one gives it one of two values."""
+    triples, out = round(millions * 1e6), folder / f"run{millions}"
+    path = generate.write(folder / "graph.tsv", triples * 9 // 10, triples // 10, 100)
+    generate.add_two_valued(path, triples // 10)
+    flags = [f"--set={setting}" for setting in SHORTENED.get(millions, [])]
+    seconds, memory, printed = measure("-m", "dglwa", "train", path, "--out", out, "--json", *flags)
+    test = json.loads(printed)["test"]
+    query = "--head", "entity:1", "--relation", "rel:1", "--quiet"
+    predicting = measure("-m", "dglwa", "predict", out, *query)
+    return {
+        "Triples": f"{triples:,}",
+        "Cores": thread_count(),
+        "`train`, s": seconds,
+        "Its peak, GB": memory,
+        "`predict`, s": predicting[0],
+        "Peak, GB": predicting[1],
+        "MRR": test["blend"]["both"]["mrr"],
+        "Sources in use": ", ".join(test["baselines"]).replace("_", " "),
+    }
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        if "load" in (parts := sys.argv[1:] or ["load", "grow"]):
-            publish("loading", loading(Path(scratch)))
-        if "grow" in parts:
-            publish("scale", list(growing(Path(scratch))))
+        for part in sys.argv[1:] or ["load", 0.5, 5, 50]:
+            if part == "load":
+                publish("loading", loading(Path(scratch)))
+            else:
+                publish("scale", [whole_run(float(part), Path(scratch))], key="Triples")

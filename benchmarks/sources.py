@@ -39,7 +39,8 @@ def row(name):
     def mrr(without=None):
         kept = {key: source for key, source in sources.items() if key != without}
         own = replace(context, model=None) if without == "embedding" else context
-        return task.both(task.ranks(fit_combiner(own, kept, valid, 10**6, 200)[0]).filtered)["mrr"]
+        combiner = fit_combiner(own, kept, valid, 10**6, 200)[0]
+        return task.both(task.ranks(combiner.cross_validated).filtered)["mrr"]
 
     whole = mrr()
     return {"Graph": name, "All": whole} | {key: round(whole - mrr(key), 4) for key in sources}

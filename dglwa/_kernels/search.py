@@ -110,11 +110,18 @@ class Lists(NamedTuple):
         return self.find(queries, ids) >= 0
 
 
+def search(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`np.searchsorted`, taking the wanted keys in order so as to keep to the cache."""
+    order, found = np.argsort(wanted), np.empty(len(wanted), np.int64)
+    found[order] = np.searchsorted(ordered, wanted[order])
+    return found
+
+
 def locate(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The position of each wanted key among sorted keys, or -1."""
     if not len(ordered):
         return np.full(len(wanted), -1)
-    at = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
+    at = search(ordered, wanted).clip(max=len(ordered) - 1)
     at[ordered[at] != wanted] = -1
     return at
 

@@ -57,7 +57,7 @@ def ahead(work: Callable[[S], T], jobs: Iterable[S], most: int = 4) -> Iterator[
     if thread_count() == 1:
         yield from map(work, jobs)
         return
-    with ThreadPoolExecutor(min(most, thread_count() - 1)) as others:
+    with ThreadPoolExecutor(min(most, thread_count())) as others:
         coming: deque[Future[T]] = deque()
         for job in jobs:
             coming.append(others.submit(work, job))

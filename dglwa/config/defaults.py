@@ -14,12 +14,15 @@ from dglwa.nn.losses.base import LOSSES, Loss
 from dglwa.nn.scorers.base import SCORERS, Scorer
 from dglwa.nn.scorers.comparators import L1, L2, Dot, Modulus, SquaredL2
 from dglwa.nn.weighting.base import SCHEME_SETTINGS, WEIGHTINGS
-from dglwa.prediction.options import QUICK_SOURCES
+from dglwa.prediction.options import ALL_SOURCES, QUICK_SOURCES
 from dglwa.registry import is_built_in
 from dglwa.sampling.subgraphs import is_dense
 from dglwa.settings import merge
 
 _SMALL = 30_000  # triples
+_HUGE = 20_000_000  # triples, above which the default leaves out what takes most memory
+_COSTLY_SOURCES = ("resource_allocation", "l3", "similar_anchors", "similar_answers", "ease")
+_MOST_NUMBERS = 160_000_000  # entities times dimension
 _OWN_NEGATIVES = 32
 # For each triple, and at most. The highest counts.
 _PATH_QUERIES = ((12, 9000), (1.6, 30_000), (0.8, 75_000), (0.34, 200_000))
@@ -37,6 +40,7 @@ def sample_scorer(config: Config) -> Scorer:
 def with_defaults(asked: Config, graph: FlatGraph, weights: np.ndarray) -> Config:
     """`weights` are those of the training triples, scaled."""
     chooser = _Chooser(asked, graph, weights)
+    chooser.memory()
     chooser.effort()
     if not asked.has_embedding:
         chooser.paths_alone()
@@ -49,6 +53,31 @@ def with_defaults(asked: Config, graph: FlatGraph, weights: np.ndarray) -> Confi
     chooser.steps()
     chooser.schedule()
     return chooser.config
+
+
+def describe_savings(config: Config, graph: FlatGraph) -> list[str]:
+    """A notice of what the run does without, if its graph is large enough for that to be why."""
+    saved = [name for name in _COSTLY_SOURCES if name not in config.sources]
+    saved += ["estimate_weights"] * (not config.estimate_weights)
+    notices = []
+    if saved and len(graph.train) > _HUGE:
+        notices.append(
+            f"To save memory above {_HUGE:,} triples, this run leaves out: {', '.join(saved)}. "
+            "The settings sources and estimate_weights bring them back."
+        )
+    if config.has_embedding and config.dim == _widest(graph) < _usual_dim(config):
+        notices.append(f"To save memory on so many entities, the dimension is {config.dim}.")
+    return notices
+
+
+def _usual_dim(config: Config) -> int:
+    own = SCORERS[config.model].defaults if config.has_embedding else {}
+    return int(own.get("dim", Config.model_fields["dim"].default)) << (config.effort == "best")
+
+
+def _widest(graph: FlatGraph) -> int:
+    """The largest power of 2 that keeps the entity table within its room."""
+    return max(32, 1 << (_MOST_NUMBERS // graph.schema.num_entities).bit_length() >> 1)
 
 
 class _Chooser:
@@ -85,6 +114,14 @@ class _Chooser:
         as_papers = is_few or config.pairing == "all" or config.sigmoid
         return config.loss in ("softmax", "adversarial") or not as_papers
 
+    def memory(self) -> None:
+        if self.size > _HUGE:
+            usual = QUICK_SOURCES if self.config.effort == "quick" else ALL_SOURCES
+            self.default(sources=[x for x in usual if x not in _COSTLY_SOURCES])
+            self.default(estimate_weights=False)
+        if (widest := _widest(self.graph)) < _usual_dim(self.config):
+            self.default(dim=widest)
+
     def effort(self) -> None:
         """The path network's budget grows with the graph, as the embedding's does."""
         config, size = self.config, self.size
@@ -100,7 +137,7 @@ class _Chooser:
             self.default(sources=QUICK_SOURCES)
             queries /= 4
         elif config.effort == "best":
-            self.default(dim=256)
+            self.default(dim=_usual_dim(config))
             queries = max(queries, min(3 * size, 60_000), min(2.5 * size, 250_000))  # more overfits
             paths |= {"nodes": 900, "common": 100, "edges": 16_000}
             paths["layers"] = max(4, paths.get("layers", 6))

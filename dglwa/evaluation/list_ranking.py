@@ -1,4 +1,4 @@
-"""Filtered ranks read straight from shortlists, for predictors whose other scores are all 0."""
+"""Ranks read straight from lists of scored answers."""
 
 import numpy as np
 
@@ -13,6 +13,22 @@ def tie_groups(lists: Lists) -> tuple[np.ndarray, np.ndarray]:
     is_first[lists.start[lists.sizes > 0]] = True
     bounds, group = np.append(np.flatnonzero(is_first), len(is_first)), np.cumsum(is_first)
     return bounds[group - 1], bounds[group]
+
+
+def value_keys(query: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Integers in the order of query and then of 32-bit value, which sort sooner than pairs do."""
+    bits = (values + np.float32(0)).view(np.int32)  # the sum makes -0 equal to 0
+    return (query.astype(np.int64) << 32) + (bits ^ (bits >> 31 & 0x7FFFFFFF))
+
+
+def count_higher(
+    owner: np.ndarray, values: np.ndarray, query: np.ndarray, own: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each `own` value: how many of its `query`'s `values` are higher, and how many equal."""
+    ordered, wanted = np.sort(value_keys(owner, values)), value_keys(query, own)
+    first, stop = (np.searchsorted(ordered, wanted, side) for side in ("left", "right"))
+    end = np.searchsorted(ordered, value_keys(query, np.full_like(own, np.inf)))
+    return end - stop, stop - first
 
 
 def ranks_in_lists(

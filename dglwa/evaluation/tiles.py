@@ -67,11 +67,11 @@ def tiles(
         if not len(entities):
             continue
         scanner = scan.scanner(entities, len(candidates), int(graph.directed[group[0]]))
-        copies_known = not (is_everything and isinstance(scanner, Scanner))
+        copies_lists = not (is_everything and isinstance(scanner, Scanner))
         for rows, answers in zip(in_parts(group), in_parts(places), strict=True):
             queries = scan.queries(graph.anchor[rows], graph.directed[rows])
             listed = known.take(rows)
-            for span in by_size(listed.sizes * copies_known, count):
+            for span in by_size((listed.sizes + leaders.take(rows).sizes) * copies_lists, count):
                 lists = [listed.take(span), leaders.take(rows[span])]
                 if not is_everything:
                     lists = [each.within(candidates) for each in lists]

@@ -245,9 +245,9 @@ class FlatGraph:
         if self.repeats is None:
             return self.train
         merged, repeated = self.train.keys(self.schema), self.repeats.keys(self.schema)
-        return Triples.join(
-            [self.train[~np.isin(merged, repeated)], self.repeats[np.isin(repeated, merged)]]
-        )
+        place = locate(distinct := np.unique(repeated), merged)
+        is_in_train = np.isin(repeated, distinct[place[place >= 0]])
+        return Triples.join([self.train[place < 0], self.repeats[is_in_train]])
 
     def with_relations(self, schema: Schema, relation: np.ndarray) -> "FlatGraph":
         """Under another schema, where this one's relation r is `relation[r]`."""

@@ -9,9 +9,8 @@ from dglwa.arrays import Arrays, check_floats, require
 from dglwa.prediction.population import Population
 
 _FIRST_BIN, _GROWTH = 30, 1.7  # the top of the order gets the narrowest bins
-_FEWEST_TRUE = 30
+_FEWEST_TRUE, _FEWEST_SAMPLED = 30, 3  # rows, in a bin
 _SUREST = 0.995
-BEST = (100, 1000)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,8 @@ class Calibrator:
             return None
         scores, tie = np.unique(-valid.score, return_inverse=True)
         of_tie = np.bincount(tie, valid.weight)
-        level = np.log1p((of_tie.cumsum() - of_tie) * (_GROWTH - 1) / _FIRST_BIN) // np.log(_GROWTH)
+        first_bin = max(_FIRST_BIN, _FEWEST_SAMPLED * valid.grain)
+        level = np.log1p((of_tie.cumsum() - of_tie) * (_GROWTH - 1) / first_bin) // np.log(_GROWTH)
         of_row = np.unique(level, return_inverse=True)[1][tie]
         of_row = _merged(*(np.bincount(of_row, valid.weight * x) for x in (1, valid.is_true)))[
             of_row
@@ -70,7 +70,7 @@ class Calibrator:
     def reliability(self, held: Population, lack: Lack, share: float | None) -> dict[str, Any]:
         """What was stated beside what came true: for the candidates that users see, and for all."""
         stated = self.probability(held.score, lack)
-        seen = {f"best{count}": held.among_the_best(count) for count in BEST}
+        seen = {f"best{count}": rows for count, rows in held.bests().items()}
         seen["first_answers"] = held.weight * held.is_first
         found: dict[str, Any] = {
             name: {"stated": float(x @ stated / x.sum()), "observed": held.share_true(x)}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dglwa._kernels.search import Lists
+from dglwa._kernels.search import Lists, search
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.restatement_rates import RestatementRates
 from dglwa.graph.restatements import Restatements
@@ -16,6 +16,9 @@ from dglwa.rules.rule_base import RuleBase
 from dglwa.sampling.hiding import choose_hiding
 from dglwa.training.options import PathOptions
 from dglwa.transforms.scaling import Scaling
+
+# What is derived from the links alone, whatever they weigh.
+_OF_THE_LINKS = ("rates", "restatements", "roles", "link_order", "runs_back")
 
 
 def _evened(triples: Triples, like: Triples, relations: int) -> np.ndarray:
@@ -51,7 +54,7 @@ class Context:
     def without_weights(self) -> "Context":
         """As if every link had its relation's mean weight."""
         even = replace(self, weights="none", fitted_on=self)
-        vars(even).update(rates=self.rates, roles=self.roles, link_order=self.link_order)
+        vars(even).update({name: x for name, x in vars(self).items() if name in _OF_THE_LINKS})
         return even
 
     @property
@@ -98,6 +101,14 @@ class Context:
         sizes = np.bincount(relation)
         below = (counts.cumsum() - counts / 2)[place] - (sizes.cumsum() - sizes)[relation]
         return (2 * below / sizes[relation]).astype(np.float32)[self.link_order]
+
+    @cached_property
+    def runs_back(self) -> np.ndarray:
+        """For each position of `known`, the run that holds the same link from its other end."""
+        index, schema = self.rule_base.index, self.flat.schema
+        back = self.rates.canonical[schema.inverse(index.runs.relation)]
+        wanted = schema.key(index.runs.answers, back.repeat(np.diff(index.runs.start)))
+        return search(schema.key(index.run_entity, index.runs.relation), wanted).astype(np.int32)
 
     @cached_property
     def roles(self) -> Roles:

@@ -63,6 +63,11 @@ class Pipeline:
         return self.combiner or self.model
 
     @property
+    def cross_validated(self) -> Predictor:
+        """The same, as it may be judged on the validation triples that it was fitted to."""
+        return self.combiner.cross_validated if self.combiner else self.model
+
+    @property
     def sources(self) -> dict[str, Source]:
         own: dict[str, Source] = {"paths": self.network} if self.network else {}
         return dict(self.combiner.sources) if self.combiner else own
@@ -134,7 +139,7 @@ class Pipeline:
         def fitted(predictor: Predictor, most: int) -> Calibrator | None:
             return Calibrator.fit(self.population(predictor, valid, most), len(valid))
 
-        self.calibrator = self.model_calibrator = fitted(self.predictor, self.most_queries)
+        self.calibrator = self.model_calibrator = fitted(self.cross_validated, self.most_queries)
         if self.predictor is not self.model:
             self.model_calibrator = fitted(self.model, _QUERIES_OF_THE_MODEL)
 

@@ -14,6 +14,8 @@ from dglwa.sampling.negative_graph import QueryGraph
 
 _LISTED = 40  # best answers of each query, which are all counted
 _DRAWN = 4  # of the others, at random, to stand for them all
+_FOR_THE_GRAIN = 5  # queries
+_BEST = (100, 1000)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Population:
     is_first: np.ndarray  # of its query's answers
     fact: np.ndarray  # equal for a symmetric pair's two ways round; -1 if a head was asked for
     is_mirrored: np.ndarray  # whether its relation is symmetric
+    # How many triples a row stands for at the top of the order, where its query was only sampled.
+    grain: float = 1.0
 
     @classmethod
     def of(
@@ -59,14 +63,26 @@ class Population:
         query, answer, asked = query[rows], answer[rows], directed[query[rows]]
         is_mirrored = context.rates.canonical[schema.inverse(asked)] == asked
         ends = np.where(is_mirrored, np.sort([anchor[query], answer], 0), [anchor[query], answer])
+        score = np.append(scores[ids >= 0], below)[rows]
+        is_first = (np.diff(query, prepend=-1) != 0) & (rows < len(listed))
+        sampled = np.flatnonzero(is_first & (held.sizes == 0)[query])
+        surest = query[sampled[np.argsort(-score[sampled])[:_FOR_THE_GRAIN]]]
         return cls(
-            score=np.append(scores[ids >= 0], below)[rows],
+            score=score,
             is_true=held.holds(query, answer),
             weight=np.append(np.ones(len(listed)), stands_for)[rows] * weight[query],
-            is_first=(np.diff(query, prepend=-1) != 0) & (rows < len(listed)),
+            is_first=is_first,
             fact=np.where(asked < schema.num_relations, schema.key(ends[0], asked, ends[1]), -1),
             is_mirrored=is_mirrored,
+            grain=float(np.median(weight[surest])) if len(surest) else 1.0,
         )
+
+    def bests(self) -> dict[int, np.ndarray]:
+        """`among_the_best`, for each count that the sample is fine enough to tell.
+
+        Above the first sampled row there are only queries with held-out answers, which flatter it.
+        """
+        return {count: self.among_the_best(count) for count in _BEST if self.grain <= count}
 
     def among_the_best(self, count: int) -> np.ndarray:
         """How much of each row lies among the best `count` triples of the whole graph.

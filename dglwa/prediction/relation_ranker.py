@@ -122,7 +122,7 @@ class RelationRanker:
         count = matrix.shape[1]
         relation = np.tile(np.arange(count), len(head))
         found = self.network.predict(
-            matrix.reshape(len(relation), -1), head.repeat(count), relation
+            matrix.reshape(len(relation), -1), relation, head.repeat(count)
         )
         logits = np.where(is_open, _start(matrix) + found.reshape(-1, count), _BARRED)
         return np.where(is_open, torch.from_numpy(logits).log_softmax(1).numpy(), -np.inf)

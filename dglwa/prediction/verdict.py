@@ -9,7 +9,6 @@ from dglwa._kernels.search import Lists, locate
 from dglwa.evaluation.link_prediction import LinkPrediction
 from dglwa.evaluation.list_ranking import ranks_in_lists
 from dglwa.evaluation.ranking import Ranks
-from dglwa.prediction.calibration import BEST
 from dglwa.prediction.census import at_most, queries_of, query_keys
 from dglwa.prediction.combiner.evidence import Evidence
 from dglwa.prediction.pipeline import Pipeline
@@ -29,10 +28,10 @@ def judge_on_validation(pipeline: Pipeline, task: LinkPrediction, alone: Ranks) 
         return {"blend": task.report(alone)}
     every = queries_of(pipeline.context, task.triples)
     # As fitting leaves them, to the last bit.
-    pipeline.combiner.remember("held out", at_most(every, pipeline.most_queries))
+    pipeline.combiner.cross_validated.remember("held out", at_most(every, pipeline.most_queries))
     if pipeline.context.effort == "quick":
         task = task.sample(_QUICK_TRIPLES)
-    return {"blend": task.report(task.ranks(pipeline.combiner))}
+    return {"blend": task.report(task.ranks(pipeline.cross_validated))}
 
 
 def worth_of_weights(pipeline: Pipeline, task: LinkPrediction) -> Metrics:
@@ -42,7 +41,7 @@ def worth_of_weights(pipeline: Pipeline, task: LinkPrediction) -> Metrics:
         return {}
     task = task.sample(_QUICK_TRIPLES // (3 if context.effort == "quick" else 1))
     blind = pipeline.moved(context.without_weights())
-    real, even = (task.ranks(each.predictor).filtered for each in (pipeline, blind))
+    real, even = (task.ranks(each.cross_validated).filtered for each in (pipeline, blind))
     lead = (1 / real - 1 / even).reshape(2, -1).mean(0) * task.g / task.g.mean()
     found = {"with": task.both(real)["wa_mrr"], "without": task.both(even)["wa_mrr"]}
     found["error"] = float(lead.std() / np.sqrt(len(lead)))
@@ -64,8 +63,7 @@ def judge_on_test(
     valid = pipeline.context.flat.valid
     population = pipeline.population(pipeline.predictor, task.triples, known=valid)
     precision = {
-        f"precision@{count}": population.share_true(population.among_the_best(count))
-        for count in BEST
+        f"precision@{count}": population.share_true(x) for count, x in population.bests().items()
     }
     precision["precision_is_exact"] = bool((pipeline.sample.weight == 1).all())
     baselines = {name: task.summary(found) for name, found in ranks.items()}

@@ -106,7 +106,7 @@ def rule_weights(axes: Any, run: RunState) -> None:
 
 def degree(axes: Any, run: RunState) -> None:
     train = run.flat.train
-    degrees = np.bincount(np.append(train.head, train.tail))
+    degrees = train.degrees(run.flat.schema)
     some = train.sample(500_000, 0)
     mean = np.log10((degrees[some.head] + degrees[some.tail]) / 2)
     image = axes.hist2d(

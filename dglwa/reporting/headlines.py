@@ -128,6 +128,8 @@ def other_metrics(metrics: dict[str, Any]) -> dict[str, str]:
         if key in stated
     )
     rough = "" if served.get("precision_is_exact") else ", roughly, from a sample of its queries"
+    if "precision_is_exact" in served and not precision:
+        rough, precision = "", "not measured, since the graph has too many queries to sample"
     lines = {
         f"Precision over the whole graph{rough}": precision,
         "Probabilities": probabilities,

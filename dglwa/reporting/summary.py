@@ -14,7 +14,7 @@ from dglwa.transforms.scaling import Scaling
 
 def summarise(graph: FlatGraph) -> dict[str, Any]:
     schema, triples = graph.schema, graph.everything()
-    degree = np.bincount(np.append(triples.head, triples.tail), minlength=schema.num_entities)
+    degree = triples.degrees(schema)
     sizes = np.bincount(triples.relation, minlength=schema.num_relations)
     weight, some = triples.weight, triples.sample(1_000_000, seed=0)
     both_ways = locate(np.sort(triples.keys(schema)), np.sort(some.reversed().keys(schema))) >= 0

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,7 +55,7 @@ def finish(
 
     ranks = stages.once("ranks", rank)[0]
     ranked = {split: (task, Ranks(*ranks[split])) for split, task in link_tasks.items()}
-    record.metrics = {split: task.report(ranks) for split, (task, ranks) in ranked.items()}
+    record.metrics = _reports(ranked)
     is_too_large = group.any(4 * group.size * parameters["entities"].nbytes > memory_limit())[0]
     is_too_large &= group.size > 1
     sources = {}
@@ -74,6 +75,7 @@ def finish(
         model = with_vectors(model, model.schema, vectors.to(trainer.device))
         parameters |= {} if start.config.encoder else {"entities": vectors.numpy()}
         ranked = {split: (task, task.ranks(model)) for split, task in link_tasks.items()}
+        record.metrics = _reports(ranked)
     run = Run(start, parameters, Pipeline(context_of(start, model.eval(), trainer.device)), record)
     stages = replace(stages, group=SINGLE_PROCESS)
     _fit_and_judge(run, ranked, stages, sources)
@@ -83,6 +85,10 @@ def finish(
         served = refit.with_held_out_facts(start, parameters, record.best_epoch, encoder)
         parameters |= {} if served is None else {"served": served.cpu().numpy()}
     return _saved(run, stages)
+
+
+def _reports(ranked: Ranked) -> dict[str, Any]:
+    return {split: task.report(ranks) for split, (task, ranks) in ranked.items()}
 
 
 def _stages(start: Start, folder: RunFolder | None, group: Group, trained: int = 0) -> Stages:
@@ -143,6 +149,7 @@ def train_and_finish_paths(
         replace(stages, group=SINGLE_PROCESS),
     )
     ranked = {split: (task, task.ranks(run.model)) for split, task in _link_tasks(start).items()}
+    record.metrics = _reports(ranked)
     _fit_and_judge(run, ranked, stages, {})
     return _saved(run, stages)
 
@@ -180,20 +187,18 @@ def _fit_and_judge(run: Run, ranked: Ranked, stages: Stages, sources: dict[str, 
     def fit_stage(name: str, work: Callable[[Pipeline], None]) -> None:
         def fitted() -> Result:
             work(run.fitted)
-            done.append(name)
             return run.fitted.state() | run.start.rule_state(), {"notices": run.fitted.notices}
 
-        done: list[str] = []
-        arrays, header = stages.once(name, fitted)
-        if not done:
-            run.start.load_rule_state(arrays)
-            run.fitted.context.rule_base.rules = run.start.rule_base.rules
-            run.fitted = Pipeline.from_state(arrays, run.fitted.context)
-            run.fitted.notices = header["notices"]
+        stages.once(name, fitted, restore)
+
+    def restore(arrays: Arrays, header: dict[str, Any]) -> None:
+        run.start.load_rule_state(arrays)
+        run.fitted.context.rule_base.rules = run.start.rule_base.rules
+        run.fitted = Pipeline.from_state(arrays, run.fitted.context)
+        run.fitted.notices = header["notices"]
 
     def judge() -> Result:
         record.notices += run.fitted.notices
-        record.metrics |= {split: task.report(ranks) for split, (task, ranks) in ranked.items()}
         if "valid" in ranked:
             record.metrics["valid"] |= judge_on_validation(run.fitted, *ranked["valid"])
             record.metrics["valid"] |= worth_of_weights(run.fitted, ranked["valid"][0])

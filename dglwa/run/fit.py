@@ -8,6 +8,7 @@ from typing import Any
 
 from torch import nn
 
+from dglwa.config.defaults import describe_savings
 from dglwa.config.layers import gather_settings
 from dglwa.config.settings import Config
 from dglwa.data.load import unwrapped
@@ -205,7 +206,7 @@ def train_model(
 
 def _notices(start: Start, trainer: Trainer) -> list[str]:
     notices = [f"{describe_weights(start)} {trainer.weighting.describe()}"]
-    notices += describe_methods(start, trainer)
+    notices += describe_methods(start, trainer) + describe_savings(start.config, start.flat)
     if not len(start.flat.valid):
         notices.append(
             "With no validation triples there is no early stopping, combiner or probabilities."

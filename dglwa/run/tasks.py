@@ -98,7 +98,7 @@ def calibration(run: RunState, split: str, options: EvaluationOptions) -> Metric
     if split == "test":
         population = judge_on_test(pipeline, task, task.ranks(run.model))[1]
     else:
-        population = pipeline.population(pipeline.predictor, task.triples)
+        population = pipeline.population(pipeline.cross_validated, task.triples)
     pipeline.forget()
     return reliability(run, split, options, population)
 

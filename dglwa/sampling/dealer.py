@@ -52,9 +52,7 @@ class Dealer:
         non_links = graph.non_links.get("train")
         self.non_links = Adjacency(schema, non_links) if non_links else None
         self.own = (0 if self.is_shared else sampler.k) + sampler.nearby + bool(non_links)
-        self.degree = np.bincount(
-            np.append(triples.head, triples.tail), minlength=schema.num_entities
-        )
+        self.degree = triples.degrees(schema)
         self.num_triples = len(triples)
         if self.ranks > 1:
             triples = triples[self.own_part(len(triples))]

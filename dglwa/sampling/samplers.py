@@ -158,7 +158,8 @@ class Corrupter:
 
     def _check_negatives_exist(self, triples: Triples) -> None:
         sizes = self.high - self.low
-        if not self.filtered and sizes.min() > 1:
+        most = int(np.diff(self.adjacency.starts).max()) if self.adjacency and self.filtered else 1
+        if sizes.min() > most:
             return
         anchor, directed, answer = triples.queries(self.schema)
         known = self.ruled_out(anchor, directed, answer)

@@ -25,6 +25,7 @@ _GOLDEN = 0.6180339887  # its multiples spread evenly between 0 and 1
 _FAVOUR = 32.0
 # PageRank is resolved to 1 / (this times the count of nodes) for each edge, if sparse and if dense.
 _PRECISION = 30, 100
+_MANY_ENTITIES = 100_000  # among which a finer walk meets few nodes twice, and misses the cache
 
 
 def is_dense(graph: FlatGraph) -> bool:
@@ -115,9 +116,8 @@ class SubgraphSampler:
         nearest = min(nodes, schema.num_entities)
         ranges = schema.answer_range(np.arange(2 * schema.num_relations))
         answers = np.column_stack([*ranges, self.train.has_loops(schema)]).astype(np.int64)
-        self._limits = Limits(
-            nearest, 1 / (_PRECISION[self.is_dense] * nearest), self.favour, answers
-        )
+        precision = _PRECISION[self.is_dense and schema.num_entities < _MANY_ENTITIES]
+        self._limits = Limits(nearest, 1 / (precision * nearest), self.favour, answers)
         self._of_thread: dict[int, Scratch] = {}
 
     @cached_property

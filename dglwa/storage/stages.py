@@ -29,10 +29,17 @@ class Stages:
     seconds: float  # the least time between checkpoints
     group: Group = SINGLE_PROCESS
 
-    def once(self, name: str, work: Callable[[], Result]) -> Result:
-        """The result that was kept; or else that of `work`, which is kept if it took a while."""
+    def once(
+        self, name: str, work: Callable[[], Result], restore: Callable[..., None] | None = None
+    ) -> Result:
+        """The result that was kept; or else that of `work`, which is kept if it took a while.
+
+        `restore` is given a kept result, to leave things as `work` would have.
+        """
         if (kept := self._kept(name)) is not None:
             log.info("Resuming after the stage of the %s.", name.replace("_", " "))
+            if restore:
+                restore(*kept)
             return kept
         began, result = time.monotonic(), work()
         if time.monotonic() - began >= min(1, self.seconds):

@@ -9,6 +9,7 @@ from helpers import QUICK
 from plugin import PairRE, SquaredMargin
 
 import dglwa
+from dglwa.config import defaults
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 MODEL_ALONE = {"blend": False, "calibrate": False, "estimate_weights": False}
@@ -50,6 +51,18 @@ def test_naming_a_default_changes_nothing(tiny, choice):
     for name, value in chosen.items():
         assert resolved(tiny, **choice | {name: value}) == chosen, name
     assert resolved(tiny, **chosen) == chosen
+
+
+def test_a_huge_graph_gets_lighter_defaults_and_is_told(tiny, monkeypatch):
+    monkeypatch.setattr(defaults, "_HUGE", 10)
+    monkeypatch.setattr(defaults, "_MOST_NUMBERS", 12 * 100)
+    run = dglwa.fit(tiny, epochs=1, fused=False, blend=False)
+    assert (run.config.dim, run.config.estimate_weights) == (64, False)
+    assert "paths" in run.config.sources and "ease" not in run.config.sources
+    said = " ".join(run.record.notices)
+    assert "ease, estimate_weights." in said and "the dimension is 64" in said
+    assert resolved(tiny, dim=100, sources=["ease"])["sources"] == ["ease"]
+    assert dglwa.fit(tiny, model="transr", epochs=1, fused=False, blend=False).config.dim == 32
 
 
 def mrr(**settings):

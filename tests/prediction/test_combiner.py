@@ -10,6 +10,7 @@ from worlds import grouped_rows
 
 import dglwa
 from dglwa.evaluation import LinkEvaluator
+from dglwa.prediction.calibration import Calibrator, Lack
 from dglwa.prediction.census import Census
 from dglwa.prediction.combiner.folded_network import FOLDS
 from dglwa.prediction.combiner.ranker import Ranker
@@ -57,6 +58,22 @@ def test_it_learns_nothing_from_test_or_from_a_querys_own_anchor(trained):
     assert [set(rows % FOLDS) for rows in np.concatenate(seen, 1)] == [
         set(range(FOLDS)) - {own} for own in range(FOLDS)
     ]
+
+
+def test_validation_is_judged_by_one_fold_and_users_get_the_mean_of_all(trained):
+    combiner = trained.pipeline.combiner
+    network = combiner.ranker.network
+    inputs = np.random.default_rng(0).normal(size=(8, len(combiner.names))).astype("f")
+    directed = np.zeros(8, "i")
+    each = [network.predict(inputs, directed, np.full(8, own)) for own in range(FOLDS)]
+    assert np.ptp(each, axis=0).min() > 0
+    assert network.predict(inputs, directed) == pytest.approx(np.mean(each, 0), abs=1e-4)
+    fair, served = (
+        LinkEvaluator(trained.graph, "valid")(x).metrics["both"]["mrr"]
+        for x in (combiner.cross_validated, combiner)
+    )
+    assert fair == pytest.approx(trained.metrics["valid"]["blend"]["both"]["mrr"], rel=1e-3)
+    assert fair != served
 
 
 def test_a_correction_that_harms_is_dropped_for_the_best_sources_order(family, monkeypatch):
@@ -143,6 +160,21 @@ def test_precision_is_that_of_a_search_of_the_whole_graph(world):
         assert run.metrics["test"]["blend"][f"precision@{size}"] == pytest.approx(
             share, abs=1.1 / size
         )
+
+
+def test_a_sample_too_coarse_for_the_top_gives_no_precision_and_no_inflated_probability(world):
+    pipeline, valid = world[0].pipeline, world[0].flat.valid
+    fine = pipeline.population(pipeline.cross_validated, valid)
+    # As in a graph 3,000 times the size, with no more held-out facts.
+    coarse = replace(
+        pipeline, _sample=pipeline.sample._replace(weight=3000 * pipeline.sample.weight)
+    )
+    coarse = coarse.population(pipeline.cross_validated, valid)
+    assert list(fine.bests()) == [100, 1000] and not coarse.bests()
+    highest = [
+        Calibrator.fit(x, len(valid)).probability(x.score, Lack()).max() for x in (fine, coarse)
+    ]
+    assert highest[1] < highest[0] / 10
 
 
 def in_two_stages(census):

@@ -118,6 +118,14 @@ def test_a_large_relation_gets_ease_of_low_rank_which_is_exact_at_full_rank(monk
     assert isinstance(source._model(0)[2], ease._LowRank)
 
 
+def test_a_relation_with_too_many_answers_gets_ease_of_the_commonest(monkeypatch):
+    monkeypatch.setattr(ease, "MOST_ANSWERS", 12)
+    matrices = 1.0 * (random_matrices(1, symmetric=False) > 0)
+    kept, expected = np.argsort(-matrices[0].sum(0), kind="stable")[:12], np.zeros((N, N))
+    expected[:, kept] = ease_of(matrices[0][:, kept], 30)
+    assert_scores(SOURCES["ease"](context_of(matrices)), 0, expected, matrices[0], atol=2e-3)
+
+
 def test_past_its_work_a_walk_leaves_out_the_faintest(monkeypatch):
     context, queries = (
         context_of(random_matrices(1, True)),

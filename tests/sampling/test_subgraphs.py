@@ -92,6 +92,23 @@ def test_nodes_are_those_of_most_weighted_pagerank_with_all_their_edges():
     assert sorted(SCHEMA.key(u, batch.edata[dgl.ETYPE].numpy(), v)) == sorted(expected)
 
 
+@pytest.mark.parametrize("answer", [None, [0]])
+def test_a_hub_has_all_its_edges_to_the_subgraph_but_the_hidden_one(answer):
+    leaves = np.arange(1, 400)
+    schema = Schema.untyped(pa.array([f"e{i}" for i in range(400)]), ["kind", "next"])
+    triples = Triples.join(
+        [Triples.of(leaves, 0 * leaves, 0 * leaves), Triples.of(leaves - 1, 1 + 0 * leaves, leaves)]
+    )
+    sampler = SubgraphSampler(FlatGraph.whole(schema, triples), nodes=5, common=1, hide="edge")
+    batch = sampler.sample([7], [0], answer)
+    ids = batch.ndata[dgl.NID].numpy()
+    source, directed, target = (triples[np.arange(798) != 6] if answer else triples).queries(schema)
+    expected = schema.key(source, directed, target)[np.isin(source, ids) & np.isin(target, ids)]
+    u, v = (ids[end] for end in batch.edges())
+    assert 0 in ids
+    assert sorted(schema.key(u, batch.edata[dgl.ETYPE].numpy(), v)) == sorted(expected)
+
+
 def test_the_commonest_answers_join_and_edges_are_capped():
     triples = facts()
     counts = np.bincount(triples.tail[triples.relation == 1], minlength=ENTITIES)

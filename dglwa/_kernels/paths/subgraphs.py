@@ -11,15 +11,18 @@ from dglwa._kernels.paths.view import (
     Query,
     degree,
     degree_under,
+    end_of_run,
     is_end,
     is_hidden,
     strength,
 )
+from dglwa._kernels.search import lower_bound
 
 RESTART = 0.15
 INPUTS = 5  # of each node; see `_describe`
 SPARE = 2  # hiding can demote a query's two ends, so this many more common answers are listed
 _LEAST_RANK = 1e-7
+_EDGES_FOR_A_SEARCH = 32  # that can be read in the time of one
 BARRED, CANDIDATE, KNOWN = range(3)  # what a node can be to its query
 
 
@@ -115,19 +118,19 @@ def _choose_nearest(
 ) -> int:
     """Fill `nodes` with the anchor and then the best of those seen, in order. Returns how many."""
     priority, asked_back = scratch.priority, edges.inverse[query.directed]
+    size = min(count, limits.nearest)
     for i in range(count):
         node = scratch.seen[i]
-        priority[i] = scratch.rank[node]
+        priority[i] = scratch.rank[node] if i else np.inf
+        if i >= size and priority[i] * max(1, limits.favour) <= priority[nodes[0]]:
+            continue  # most cannot get in even if favoured, which is slow to look up
         if limits.favour != 1 and degree_under(edges, query, node, asked_back):
             priority[i] *= limits.favour
-    priority[0] = np.inf
-    size = min(count, limits.nearest)
-    for i in range(size):
-        nodes[i] = i
-    for i in range(size // 2, -1, -1):
-        _sift(nodes, size, i, priority)
-    for i in range(size, count):
-        if priority[i] > priority[nodes[0]]:
+        if i < size:
+            nodes[i] = i
+            for at in range(size // 2 if i == size - 1 else -1, -1, -1):
+                _sift(nodes, size, at, priority)
+        elif priority[i] > priority[nodes[0]]:
             nodes[0] = i
             _sift(nodes, size, np.int64(0), priority)
     for last in range(size - 1, 0, -1):
@@ -180,17 +183,37 @@ def _describe(edges: Edges, query: Query, node: int, rank: float, inputs: np.nda
 
 
 @inline
+def _find_edges(
+    edges: Edges, query: Query, node: int, nodes: np.ndarray, scratch: Scratch, count: int
+) -> int:
+    """Append to `found` the edges from a node to the subgraph's `nodes`. Returns the new count."""
+    place, found, room = scratch.place, scratch.found, len(scratch.found) - 1
+    start, last, may_hide = edges.starts[node], edges.starts[node + 1], is_end(query, node)
+    most_read = _EDGES_FOR_A_SEARCH * len(nodes)
+    while start < last:
+        stop = last if last - start <= most_read else end_of_run(edges, start, last)
+        if stop - start > most_read:  # a hub, among whose edges each node is sought
+            for other in nodes:
+                at = lower_bound(edges.target, start, stop, other)
+                if at < stop and edges.target[at] == other:
+                    found[count] = at
+                    count += count < room and not is_hidden(edges, query, node, at)
+        else:
+            for e in range(np.uint64(start), np.uint64(stop)):
+                if not (may_hide and is_hidden(edges, query, node, e)):
+                    found[np.uint64(count)] = e
+                    count += (place[np.uint32(edges.target[e])] > 0) & (count < room)
+        start = stop
+    return count
+
+
+@inline
 def _induce(edges: Edges, query: Query, scratch: Scratch, out: Subgraphs, row: int) -> int:
     """The edges among the nodes. Where room runs out, the last nodes receive but do not send."""
     place, found, count, room = scratch.place, scratch.found, 0, len(scratch.found) - 1
     nodes, to = out.nodes[out.first_node[row] : out.first_node[row + 1]], out.first_edge[row]
     for i in range(len(nodes)):
-        node, first = nodes[i], count
-        may_hide = is_end(query, node)
-        for at in range(np.uint64(edges.starts[node]), np.uint64(edges.starts[node + 1])):
-            if not (may_hide and is_hidden(edges, query, node, at)):
-                found[np.uint64(count)] = at
-                count += (place[np.uint32(edges.target[at])] > 0) & (count < room)
+        first, count = count, _find_edges(edges, query, nodes[i], nodes, scratch, count)
         for j in range(np.uint64(first), np.uint64(count)):
             own, e = np.uint64(found[j]), np.uint64(to) + j
             target = np.uint32(place[np.uint32(edges.target[own])] - 1)

@@ -54,11 +54,19 @@ def is_hidden(edges: Edges, query: Query, node: int, at: int) -> bool:
 
 
 @inline
+def end_of_run(edges: Edges, start: Any, stop: Any) -> int:
+    """Where a node's edges under the relation at `start` end. Its own end at `stop`."""
+    return lower_bound(edges.directed, start, stop, edges.directed[start] + 1)
+
+
+@inline
 def _count_visible(edges: Edges, query: Query, node: int, start: Any, stop: Any) -> int:
-    count = stop - start
-    if is_end(query, node):
-        for at in range(start, stop):
-            count -= is_hidden(edges, query, node, at)
+    count, other_end = stop - start, query.anchor + query.answer - node
+    while is_end(query, node) and start < stop:
+        end = end_of_run(edges, start, stop)
+        at = lower_bound(edges.target, start, end, other_end)
+        count -= at < end and is_hidden(edges, query, node, at)
+        start = end
     return int(count)
 
 
@@ -75,8 +83,7 @@ def degree_under(edges: Edges, query: Query, node: int, directed: int) -> int:
     start = lower_bound(edges.directed, edges.starts[node], last, directed)
     if start == last or edges.directed[start] != directed:
         return 0
-    stop = lower_bound(edges.directed, start, last, directed + 1)
-    return _count_visible(edges, query, node, start, stop)
+    return _count_visible(edges, query, node, start, end_of_run(edges, start, last))
 
 
 @inline

@@ -88,6 +88,7 @@ def infer(
     rules: np.ndarray,
     confidence: np.ndarray,
     fading: Any,
+    work: int,
     anchor: np.ndarray,
     directed: np.ndarray,
     scratch: Any,
@@ -98,14 +99,15 @@ def infer(
     """List the answers that rules give each query, sorted, with their evidence.
 
     `rules` holds (shape, p, q), most confident first within each head. The k-th rule to give an
-    answer adds its confidence times `fading ** k`. Returns how many queries fitted in `ids`.
+    answer adds its confidence times `fading ** k`. A query takes no further rule once it has
+    followed `work` edges. Returns how many queries fitted in `ids`.
     """
     evidence, _, last, touched, run_of = scratch
     at = 0
     for i in range(len(anchor)):
         if at + len(last) > len(ids):
             return i
-        x, used = anchor[i], 0
+        x, used, followed = anchor[i], 0, 0
         low, high = runs.of_entity[x], runs.of_entity[x + 1]
         for run in range(low, high):
             run_of[runs.relation[run]] = run
@@ -113,6 +115,9 @@ def infer(
             shape, p, q = rules[rule, 0], run_of[rules[rule, 1]], rules[rule, 2]
             if not low <= p < high or (shape == PAIR and not low <= run_of[q] < high):
                 continue
+            if followed > work:
+                break
+            followed += runs.start[p + 1] - runs.start[p]
             for z in runs.answers[runs.start[p] : runs.start[p + 1]]:
                 if shape == PAIR:
                     if holds(runs.answers, runs.start[run_of[q]], runs.start[run_of[q] + 1], z):
@@ -120,6 +125,7 @@ def infer(
                     continue
                 run = find(runs.of_entity, runs.relation, z, q)
                 if run >= 0:
+                    followed += runs.start[run + 1] - runs.start[run]
                     for y in runs.answers[runs.start[run] : runs.start[run + 1]]:
                         used = _fire(scratch, used, y, rule, confidence[rule], fading)
         for found in touched[:used]:

@@ -1,6 +1,7 @@
 """The predictor that a run serves: every source's evidence, weighed as validation taught."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,12 @@ def _described(evidence: Evidence, names: list[str]) -> tuple[Pool, np.ndarray]:
     return pool, matrix
 
 
-def outlook_of(evidence: Evidence, names: list[str], ranker: Ranker) -> tuple[Pool, Outlook]:
+def outlook_of(
+    evidence: Evidence, names: list[str], ranker: Ranker, is_cross_validated: bool
+) -> tuple[Pool, Outlook]:
     with one_torch_thread():
         pool, matrix = _described(evidence, names)
-        logits = ranker.logits(pool, matrix)
+        logits = ranker.logits(matrix, pool.directed, pool.anchor if is_cross_validated else None)
     return pool, Outlook.of(pool, matrix, logits, evidence.is_judged(pool))
 
 
@@ -53,11 +56,17 @@ class Combiner(Predictor):
     ranker: Ranker
     demand: Demand
     shift: float = 0.0
+    is_cross_validated: bool = False
     # While a run is judged, the same queries are asked several times. Later entries count first.
     _remembered: dict[str, tuple[np.ndarray, Lists]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.schema, self.trained_on = self.context.flat.schema, self.context.flat.train
+
+    @cached_property
+    def cross_validated(self) -> "Combiner":
+        """For validation: each query is answered by the networks that were not fitted on it."""
+        return replace(self, is_cross_validated=True, _remembered={})
 
     def scan(self) -> Scan:
         model = self.context.model
@@ -69,7 +78,9 @@ class Combiner(Predictor):
 
     def scored(self, evidence: Evidence, pool: Lists, outlook: Outlook) -> Lists:
         """The pools with their scores, in no order."""
-        counts = self.demand.log_counts(evidence.anchor, evidence.directed, outlook.summary)
+        anchor = evidence.anchor if self.is_cross_validated else None
+        with one_torch_thread():
+            counts = self.demand.log_counts(outlook.summary, evidence.directed, anchor)
         scores = outlook.log_shares + counts.repeat(pool.sizes)
         expected = pool._replace(values=np.exp(scores.clip(LOWEST, _HIGHEST)))
         if (unjudged := evidence.unjudged).values.any():
@@ -85,7 +96,7 @@ class Combiner(Predictor):
         return expected._replace(values=np.log(expected.values))
 
     def answers(self, evidence: Evidence) -> Lists:
-        pool, outlook = outlook_of(evidence, self.names, self.ranker)
+        pool, outlook = outlook_of(evidence, self.names, self.ranker, self.is_cross_validated)
         return self.scored(evidence, pool.lists, outlook)
 
     def remember(self, name: str, queries: Queries, answers: Lists | None = None) -> None:
@@ -100,6 +111,7 @@ class Combiner(Predictor):
 
     def forget(self) -> None:
         self._remembered.clear()
+        vars(self).pop("cross_validated", None)
 
     def candidates(self, anchor: np.ndarray, directed: np.ndarray) -> Lists:
         directed, left = self.context.rates.canonical[directed], np.arange(len(anchor))

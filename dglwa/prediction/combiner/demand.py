@@ -74,7 +74,6 @@ class Demand:
             network.fit(queries.anchor, loss, _STEPS, min(_BATCH, len(counts)), _RATE, decay)
         return cls(network, usual)
 
-    def log_counts(
-        self, anchor: np.ndarray, directed: np.ndarray, summary: np.ndarray
-    ) -> np.ndarray:
-        return self.network.predict(summary, anchor, directed) + np.float32(self.usual)
+    def log_counts(self, summary: np.ndarray, directed: np.ndarray, anchor: Any = None) -> Any:
+        """With an `anchor` for each query, they are cross-validated."""
+        return self.network.predict(summary, directed, anchor) + np.float32(self.usual)

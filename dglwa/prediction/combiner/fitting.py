@@ -6,6 +6,7 @@ import numpy as np
 
 from dglwa._kernels.search import Lists, locate
 from dglwa._kernels.threads import one_torch_thread
+from dglwa.evaluation.list_ranking import count_higher
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import newcomers
 from dglwa.graph.triples import Triples
@@ -35,7 +36,7 @@ class _View(NamedTuple):
 
     @classmethod
     def of(cls, part: Evidence, names: list[str], ranker: Ranker, true: Adjacency) -> "_View":
-        pool, outlook = outlook_of(part, names, ranker)
+        pool, outlook = outlook_of(part, names, ranker, is_cross_validated=True)
         found = np.bincount(pool.query[_is_true(part, pool, true)], minlength=len(part.anchor))
         return cls(part, pool.lists, outlook, found)
 
@@ -45,7 +46,7 @@ def fit_combiner(
 ) -> tuple[Combiner, Queries] | None:
     """On up to `most` validation queries; with a sample of about `sampled` that stands for all.
 
-    It comes with the answers to both remembered. None if the sources have no candidates at all.
+    It comes with its answers remembered. None if the sources have no candidates at all.
     """
     true, every = Adjacency(context.flat.schema, valid), queries_of(context, valid)
     asked, census = at_most(every, most), Census(context)
@@ -68,23 +69,25 @@ def fit_combiner(
         demand = _fit_demand(context, both, of_held_out + views, is_counted)
         combiner = Combiner(context, sources, names, ranker, demand, shift)
         for name, queries, own in (("sample", sample, views), ("held out", asked, of_held_out)):
-            lists = [combiner.scored(x.evidence, x.pools, x.outlook) for x in own]
-            combiner.remember(name, queries, Lists.join(lists))
+            lists = [combiner.cross_validated.scored(x.evidence, x.pools, x.outlook) for x in own]
+            combiner.cross_validated.remember(name, queries, Lists.join(lists))
         return combiner
 
     # The first sample shows which queries have the surest answers, and the second seeks those.
     of_held_out, first = viewed(held_out), census.first(sampled // 2)
     parts = _ask(sources, first)
     combiner = fitted_with(first, viewed(parts))
-    if (first.weight == 1).all():
-        return combiner, first
-    promise = _promise(combiner, census, asked.joined(apart_from(first, every)))
-    combiner.forget()
-    sample = census.further(promise, sampled // 2)
-    more = apart_from(sample, first)
-    order = np.argsort(np.append(first.keys(), more.keys()))
-    parts = Evidence.regrouped(parts + _ask(sources, more), order)
-    return fitted_with(sample, viewed(parts)), sample
+    sample = first
+    if (first.weight != 1).any():
+        seen = asked.joined(apart_from(first, every))
+        sample = census.further(_promise(combiner.cross_validated, census, seen), sampled // 2)
+        combiner.forget()
+        more = apart_from(sample, first)
+        order = np.argsort(np.append(first.keys(), more.keys()))
+        parts = Evidence.regrouped(parts + _ask(sources, more), order)
+        combiner = fitted_with(sample, viewed(parts))
+    combiner.remember("sample", sample, Lists.join([*map(combiner.answers, parts)]))
+    return combiner, sample
 
 
 def _ask(sources: dict[str, Source], queries: Queries) -> list[Evidence]:
@@ -117,24 +120,12 @@ def _promise(combiner: Combiner, census: Census, seen: Queries) -> np.ndarray:
     counts = np.bincount(query, np.exp(_STEEPNESS * (scores - bar).clip(max=0)), len(seen.anchor))
     model = Demand.fit(seen, census.signs(seen), counts, len(context.has_loops), context.seed)
     likely = census.likely
-    return np.exp(
-        model.log_counts(likely.anchor, likely.directed, census.signs(likely)).clip(-20, 3) / 2,
-        dtype=float,
-    )
+    logs = model.log_counts(census.signs(likely), likely.directed, likely.anchor)
+    return np.exp(logs.clip(-20, 3) / 2, dtype=float)
 
 
 def _is_true(part: Evidence, pool: Pool, true: Adjacency) -> np.ndarray:
     return true.known(part.anchor, part.directed).holds(pool.query, pool.answer)
-
-
-def _gains(lists: Lists, is_true: np.ndarray, is_judged: np.ndarray) -> np.ndarray:
-    """For each query, the sum of its true answers' reciprocal ranks among the false ones."""
-    owner = np.arange(len(lists.start)).repeat(lists.sizes)
-    keys = owner * 1e3 - lists.values.clip(-400, 400)
-    rivals, own, query = np.sort(keys[is_judged & ~is_true]), keys[is_true], owner[is_true]
-    ahead = (np.searchsorted(rivals, own) + np.searchsorted(rivals, own, "right")) / 2
-    ranks = 1 + ahead - np.searchsorted(rivals, query * 1e3 - 500)
-    return np.bincount(query, 1 / ranks, len(lists.start))
 
 
 def _best_first(parts: list[Evidence], true: Adjacency) -> list[Evidence]:
@@ -145,8 +136,11 @@ def _best_first(parts: list[Evidence], true: Adjacency) -> list[Evidence]:
         for name, lists in part.lists.items():
             short = lists._replace(stop=np.minimum(lists.stop, lists.start + 30)).compact()
             owner = np.arange(len(short.start)).repeat(short.sizes)
-            flags = held.holds(owner, short.ids), ~part.unjudged.holds(owner, short.ids)
-            totals[name] += _gains(short._replace(values=np.log(short.values)), *flags).sum()
+            is_true = held.holds(owner, short.ids)
+            is_rival = ~(is_true | part.unjudged.holds(owner, short.ids))
+            rivals, own = ((owner[rows], short.values[rows]) for rows in (is_rival, is_true))
+            higher, level = count_higher(*rivals, *own)
+            totals[name] += (1 / (1 + higher + level / 2)).sum()
     sources = {name: parts[0].sources[name] for name in sorted(totals, key=lambda x: -totals[x])}
     return [part.of_sources(sources) for part in parts]
 

@@ -1,20 +1,21 @@
-"""Small networks side by side, each fitted without one fold of the entities, which it then serves.
+"""Small networks side by side, each fitted without one fold of the entities.
 
-So no query is ever scored by a network that saw its anchor, and validation stays a fair judge.
+Their mean answers new queries. A validation query goes to the one that never saw its anchor, so
+that validation stays a fair judge.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa._kernels.search import group_rows
 from dglwa.arrays import Arrays, check_floats, require
 
 FOLDS = 4
-_ROWS_AT_ONCE = 4096  # which stay in the cache
+_ROWS_AT_ONCE = 2048  # which stay in the cache
 _LIMIT = 6.0  # in standard deviations; an input beyond what was seen must not decide alone
 
 # Given each network's rows of the examples, and a way to run the networks: the mean loss of each.
@@ -90,24 +91,27 @@ class FoldedNetwork:
                 optimizer.zero_grad()
         self.parameters = {name: values.detach() for name, values in self.parameters.items()}
 
-    def predict(self, inputs: np.ndarray, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
-        """For each row of `inputs`, the output of the network that serves its anchor."""
-        out, groups = np.zeros(len(anchor), np.float32), group_rows(fold_of(anchor).astype(np.int8))
-        for rows in (
-            g[at : at + _ROWS_AT_ONCE] for g in groups for at in range(0, len(g), _ROWS_AT_ONCE)
-        ):
-            standard = self.standardised(torch.from_numpy(inputs[rows]))
-            own, relation = int(fold_of(anchor[rows[0]])), torch.from_numpy(directed[rows]).long()
-            found = self.run(standard[None, :, None], relation[None], slice(own, own + 1))
-            out[rows] = found.ravel()
+    def predict(self, inputs: np.ndarray, directed: np.ndarray, anchor: Any = None) -> np.ndarray:
+        """For each row, the networks' mean; or, given its `anchor`, that of its own fold."""
+        out = np.zeros(len(inputs), np.float32)
+        for own in [None] if anchor is None else range(FOLDS):
+            every = np.arange(len(out)) if own is None else np.flatnonzero(fold_of(anchor) == own)
+            folds = slice(None) if own is None else slice(own, own + 1)
+            for rows in np.split(every, range(_ROWS_AT_ONCE, len(every), _ROWS_AT_ONCE)):
+                out[rows] = self._mean(torch.from_numpy(inputs[rows]), directed[rows], folds)
         return out
 
-    def slopes(self, inputs: np.ndarray, anchor: int, directed: int) -> np.ndarray:
-        """The gradient of the output at each row of `inputs`, for one query."""
-        own, at = anchor % FOLDS, torch.from_numpy(inputs).requires_grad_()
+    def _mean(self, inputs: Tensor, directed: np.ndarray, folds: slice = slice(None)) -> Tensor:
+        count = len(range(FOLDS)[folds])
+        standard = self.standardised(inputs)[None, :, None].expand(count, -1, -1, -1)
+        relation = torch.from_numpy(directed).long().expand(count, -1)
+        return self.run(standard, relation, folds).mean(0)[:, 0]
+
+    def slopes(self, inputs: np.ndarray, directed: int) -> np.ndarray:
+        """The gradient of the mean at each row of `inputs`, for one query."""
+        at = torch.from_numpy(inputs).requires_grad_()
         with torch.enable_grad():
-            standard = self.standardised(at)[None, None]
-            out = self.run(standard, torch.tensor([[directed]]), slice(own, own + 1))
+            out = self._mean(at, np.full(len(inputs), directed))
             return torch.autograd.grad(out.sum(), at)[0].numpy()
 
     def state(self) -> Arrays:

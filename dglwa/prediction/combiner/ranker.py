@@ -109,7 +109,7 @@ class Ranker:
         query = lessons.query
         each = np.arange(len(lessons.anchor)).repeat(_RIVALS)
         own, rivals = (
-            self._logits(matrix, lessons.anchor[rows], lessons.directed[rows])
+            self.logits(matrix, lessons.directed[rows], lessons.anchor[rows])
             for matrix, rows in (
                 (lessons.answers, query),
                 (lessons.rivals.reshape(len(each), -1), each),
@@ -118,13 +118,10 @@ class Ranker:
         is_ahead = (1 + np.sign(rivals.reshape(-1, _RIVALS)[query] - own[:, None])) / 2
         return np.asarray(1 / (1 + (is_ahead * np.exp(lessons.log_counts[query])).sum(1)))
 
-    def _logits(self, matrix: np.ndarray, anchor: np.ndarray, directed: np.ndarray) -> np.ndarray:
-        return np.asarray(
-            self.slope * matrix[:, 0] + self.network.predict(matrix, anchor, directed)
-        )
-
-    def logits(self, pool: Pool, matrix: np.ndarray) -> np.ndarray:
-        return self._logits(matrix, pool.anchor, pool.directed)
+    def logits(self, matrix: np.ndarray, directed: np.ndarray, anchor: Any = None) -> np.ndarray:
+        """With an `anchor` for each row, they are cross-validated."""
+        correction = self.network.predict(matrix, directed, anchor)
+        return np.asarray(self.slope * matrix[:, 0] + correction)
 
     def effects(self, pool: Pool, matrix: np.ndarray, row: int, steps: int = 64) -> np.ndarray:
         """What each feature adds to one logit, beyond the pool's average (integrated gradients)."""
@@ -132,6 +129,6 @@ class Ranker:
         way = average + (np.arange(steps, dtype="f")[:, None] + 0.5) / steps * (
             matrix[row] - average
         )
-        slopes = self.network.slopes(way, int(pool.anchor[row]), int(pool.directed[row])).mean(0)
+        slopes = self.network.slopes(way, int(pool.directed[row])).mean(0)
         slopes[0] += self.slope
         return np.asarray(slopes * (matrix[row] - average))

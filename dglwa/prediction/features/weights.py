@@ -44,10 +44,7 @@ class _Groups:
         self.sums = np.stack([np.diff(self.start, append=len(keys)), *sums])
 
     def place(self, keys: np.ndarray) -> np.ndarray:
-        order = np.argsort(keys)  # searching in order keeps to the cache
-        place = np.empty(len(keys), np.int64)
-        place[order] = locate(self.keys, keys[order])
-        return place
+        return locate(self.keys, keys)
 
     def __getitem__(self, keys: np.ndarray) -> np.ndarray:
         return self.sums.take(self.place(keys), 1)

@@ -17,7 +17,8 @@ _PENALTIES = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0, 3000.0)
 _FIRST_PENALTY = 30.0
 _MOST_TUNED = 20  # relations; among more, no one penalty does much better than another
 MOST_SOLVED = 200_000  # links of a relation; above this its matrix is taken to have a low rank
-MOST_ANSWERS = 200_000  # distinct ones of a relation; above this it gets no evidence
+MOST_ANSWERS = 30_000  # of a relation; its matrix has columns for only the commonest
+_MOST_ROWS = 100_000  # that a low rank is found from
 _RANK = 256
 _PROBES = 8 * LANES  # up to this many answers, the inverse's diagonal is exact
 _TOLERANCE, _MOST_STEPS = 5e-4, 120
@@ -68,8 +69,12 @@ class _LowRank:
     def __init__(self, x: Any) -> None:
         from sklearn.utils.extmath import randomized_svd
 
-        _, singular, vectors = randomized_svd(x, min(_RANK, *x.shape), n_iter=2, random_state=0)
-        self.x, self._eigenvalues, self._vectors = x, singular**2, np.ascontiguousarray(vectors.T)
+        some = x[:: 1 + x.shape[0] // _MOST_ROWS]
+        _, singular, vectors = randomized_svd(
+            some, min(_RANK, *some.shape), n_iter=2, random_state=0
+        )
+        self._eigenvalues = singular**2 * (x.shape[0] / some.shape[0])
+        self.x, self._vectors = x, np.ascontiguousarray(vectors.T)
         self._squares = self._vectors**2
 
     def scores(self, rows: np.ndarray, penalty: float) -> np.ndarray:
@@ -108,14 +113,17 @@ class EASE(WeightedSource):
             index = self.context.rule_base.index
             runs, starts = index.runs_of_relation[directed], index.runs.start.astype(np.int64)
             links = Lists(index.runs.answers, starts[runs], starts[runs + 1])
-            _, at = links.expand()
-            answers, column = np.unique(links.ids[at], return_inverse=True)
-            anchors, model = index.run_entity[runs], None
-            if 0 < len(answers) <= MOST_ANSWERS:
-                bounds = np.append(0, links.sizes.cumsum()).astype(np.int32)
-                x = csr_array((self._weights[at], column.astype(np.int32), bounds))
+            row, at = links.expand()
+            answers, column, counts = np.unique(links.ids[at], False, True, True)
+            kept = np.sort(np.argsort(-counts, kind="stable")[:MOST_ANSWERS])
+            column = locate(kept, column).astype(np.int32)
+            at, (rows, sizes) = at[column >= 0], np.unique(row[column >= 0], return_counts=True)
+            model = None
+            if len(at):
+                bounds = np.append(0, sizes.cumsum()).astype(np.int32)
+                x = csr_array((self._weights[at], column[column >= 0], bounds))
                 model = _Solved(x) if len(at) <= MOST_SOLVED else _LowRank(x)
-            self._models[directed] = anchors[: len(anchors) * bool(model)], answers, model
+            self._models[directed] = index.run_entity[runs[rows]], answers[kept], model
         return self._models[directed]
 
     def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:

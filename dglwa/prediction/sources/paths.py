@@ -50,9 +50,7 @@ class PathEvidence(Source, name="paths"):
     @cached_property
     def predictor(self) -> PathPredictor:
         context, sampler = self.context, _sampler(self.context)
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(context.seed)
-            predictor = PathPredictor(self._new_network(), sampler)
+        predictor = PathPredictor(self._new_network(), sampler)
         if self._stored:
             tensors = {name: torch.from_numpy(x) for name, x in self._stored.items()}
             predictor.network.load_state_dict(tensors)
@@ -61,8 +59,10 @@ class PathEvidence(Source, name="paths"):
         return predictor
 
     def _new_network(self) -> PathNetwork:
-        options = self.context.paths
-        return PathNetwork(self.schema.num_relations, options.width, options.layers, options.bases)
+        options, relations = self.context.paths, self.schema.num_relations
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(self.context.seed)
+            return PathNetwork(relations, options.width, options.layers, options.bases)
 
     def fit(
         self, probe: Probe, group: Group = SINGLE_PROCESS, run: Runner = PathTrainer.run
@@ -99,8 +99,13 @@ class PathEvidence(Source, name="paths"):
         return {name: x.cpu().numpy() for name, x in self.predictor.network.state_dict().items()}
 
     def load_state(self, arrays: Arrays) -> None:
-        with torch.device("meta"):  # no storage, so that damaged sizes cannot exhaust the memory
-            expected = self._new_network().state_dict()
+        options, directed = self.context.paths, 2 * self.schema.num_relations
+        layers, width = options.layers, options.width
+        # These two come first, so that damaged settings cannot exhaust the memory.
+        largest = {"relation": (directed, 1 + options.bases, width), "linear": (width, width)}
+        for name, shape in largest.items():
+            check_floats(f"the path network's {name}", arrays[f"layers.{name}"], layers, *shape)
+        expected = self._new_network().state_dict()
         require(arrays.keys() == expected.keys(), "the path network has the wrong parameters")
         for name, values in arrays.items():
             check_floats(f"the path network's {name}", values, *expected[name].shape)

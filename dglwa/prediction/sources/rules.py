@@ -17,6 +17,7 @@ from dglwa.rules.explanation import explain
 from dglwa.rules.rules import from_other_end, sureness
 
 FADING = 0.5  # rules overlap, so each further one that gives an answer counts this much less
+_WORK = 2_000_000  # edges, after which a query at a hub does without the less sure rules
 _FAINT = 0.01  # a rule less sure than this costs more to apply than it adds
 
 
@@ -51,7 +52,7 @@ class RuleEvidence(Source, name="rules"):
         return starts, bodies.astype(np.int32), confidence[order].astype(np.float32)
 
     def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:
-        rules = self.context.rule_base.index.runs, *self._by_head, np.float32(FADING)
+        rules = self.context.rule_base.index.runs, *self._by_head, np.float32(FADING), _WORK
         state, room = scratch
 
         def work(anchor: np.ndarray, directed: np.ndarray, *out: np.ndarray) -> int:

@@ -42,16 +42,11 @@ class _Walks(WeightedSource):
 
     @cached_property
     def _graph(self) -> WalkGraph:
-        index, schema = self.context.rule_base.index, self.schema
-        runs, canonical = index.runs, self.context.rates.canonical
-        weight = self.link_weights()
+        context, weight = self.context, self.link_weights()
+        runs = context.rule_base.index.runs
         damping = self.damping(np.add.reduceat(weight, runs.start[:-1])).astype(np.float32)
-        run_back = np.zeros(0, np.int32)
-        if THERE_AND_BACK in self.moves:
-            back = canonical[schema.inverse(runs.relation)].repeat(np.diff(runs.start))
-            keys = schema.key(index.run_entity, runs.relation)
-            run_back = np.searchsorted(keys, schema.key(runs.answers, back)).astype(np.int32)
-        return WalkGraph(runs, weight, damping, run_back, canonical)
+        run_back = context.runs_back if THERE_AND_BACK in self.moves else np.zeros(0, np.int32)
+        return WalkGraph(runs, weight, damping, run_back, context.rates.canonical)
 
     def find(self, anchor: np.ndarray, directed: np.ndarray, scratch: Any) -> Lists:
         (state, room), moves = scratch, np.array(self.moves)
