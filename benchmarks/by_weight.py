@@ -1,8 +1,8 @@
 """`predict --by weight` against the usual order: python benchmarks/by_weight.py [NAME ...]
 
 It uses the default runs that benchmarks/answers.py left, and up to 3,000 of their test queries for
-tails. Each gets 100 answers, which leave out the facts of train and validation. WMRR also filters
-the query's other test tails; a tail's gain in nDCG is its scaled weight. Later tails count as 0.
+tails. Each gets 100 answers, which leave out the facts of train and validation. Filtered WMRR
+also leaves out the query's other test tails. A tail's gain is its scaled weight, or 0 if it is later.
 """
 
 import sys
@@ -40,9 +40,11 @@ def row(name):
         for before in (np.arange(len(ids)) - first, false_before - false_before[first]):
             rank = Lists.of(owner, ids, 1 + before, len(anchor)).value_of(query, test.tail)
             ranks.append(np.where(rank > 0, rank, np.inf))
-        found[by] = weight @ (1 / ranks[1]) / weight.sum(), ndcg(query, ranks[0], weight).mean()
+        wmrr = [weight @ (1 / rank) / weight.sum() for rank in ranks]
+        found[by] = *wmrr, ndcg(query, ranks[0], weight).mean()
     cells = (f"{usual:.4f} → {strong:.4f}" for usual, strong in zip(*found.values(), strict=True))
-    return {"Graph": name.rpartition("/")[2]} | dict(zip(("WMRR", "nDCG"), cells, strict=True))
+    columns = "WMRR as listed", "Filtered WMRR", "nDCG"
+    return {"Graph": name.rpartition("/")[2]} | dict(zip(columns, cells, strict=True))
 
 
 if __name__ == "__main__":

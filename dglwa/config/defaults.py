@@ -40,6 +40,7 @@ def sample_scorer(config: Config) -> Scorer:
 def with_defaults(asked: Config, graph: FlatGraph, weights: np.ndarray) -> Config:
     """`weights` are those of the training triples, scaled."""
     chooser = _Chooser(asked, graph, weights)
+    chooser.default(blend=asked.has_embedding)
     chooser.memory()
     chooser.effort()
     if not asked.has_embedding:
@@ -57,7 +58,7 @@ def with_defaults(asked: Config, graph: FlatGraph, weights: np.ndarray) -> Confi
 
 def describe_savings(config: Config, graph: FlatGraph) -> list[str]:
     """A notice of what the run does without, if its graph is large enough for that to be why."""
-    saved = [name for name in _COSTLY_SOURCES if name not in config.sources]
+    saved = [name for name in _COSTLY_SOURCES if name not in config.combined]
     saved += ["estimate_weights"] * (not config.estimate_weights)
     notices = []
     if saved and len(graph.train) > _HUGE:
@@ -116,9 +117,10 @@ class _Chooser:
 
     def memory(self) -> None:
         if self.size > _HUGE:
+            self.default(estimate_weights=False)
+        if self.size > _HUGE and self.config.combined:
             usual = QUICK_SOURCES if self.config.effort == "quick" else ALL_SOURCES
             self.default(sources=[x for x in usual if x not in _COSTLY_SOURCES])
-            self.default(estimate_weights=False)
         if (widest := _widest(self.graph)) < _usual_dim(self.config):
             self.default(dim=widest)
 
@@ -148,7 +150,7 @@ class _Chooser:
 
     def paths_alone(self) -> None:
         epochs = math.ceil(self.config.paths.queries / (2 * self.size))
-        self.default(blend=False, learning_rate=5e-3, optimizer="adam", epochs=epochs)
+        self.default(learning_rate=5e-3, optimizer="adam", epochs=epochs)
 
     def objective(self) -> None:
         if self.config.walk_length:  # skip-gram with negative sampling

@@ -72,10 +72,12 @@ def tiles(
             queries = scan.queries(graph.anchor[rows], graph.directed[rows])
             listed = known.take(rows)
             for span in by_size((listed.sizes + leaders.take(rows).sizes) * copies_lists, count):
-                lists = [listed.take(span), leaders.take(rows[span])]
+                hidden, passed = listed.take(span), leaders.take(rows[span])
                 if not is_everything:
-                    lists = [each.within(candidates) for each in lists]
-                yield Tile(rows[span], entities, scanner, queries[span], *lists, answers[span])
+                    hidden, passed = hidden.within(candidates), passed.within(candidates)
+                yield Tile(
+                    rows[span], entities, scanner, queries[span], hidden, passed, answers[span]
+                )
 
 
 def _with_answers(candidates: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

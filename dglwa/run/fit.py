@@ -206,7 +206,8 @@ def train_model(
 
 def _notices(start: Start, trainer: Trainer) -> list[str]:
     notices = [f"{describe_weights(start)} {trainer.weighting.describe()}"]
-    notices += describe_methods(start, trainer) + describe_savings(start.config, start.flat)
+    notices += describe_methods(start, trainer)
+    notices += describe_savings(start.config, start.flat)
     if not len(start.flat.valid):
         notices.append(
             "With no validation triples there is no early stopping, combiner or probabilities."

@@ -56,12 +56,12 @@ def test_naming_a_default_changes_nothing(tiny, choice):
 def test_a_huge_graph_gets_lighter_defaults_and_is_told(tiny, monkeypatch):
     monkeypatch.setattr(defaults, "_HUGE", 10)
     monkeypatch.setattr(defaults, "_MOST_NUMBERS", 12 * 100)
-    run = dglwa.fit(tiny, epochs=1, fused=False, blend=False)
+    run = dglwa.fit(tiny, epochs=1, fused=False, paths={"queries": 16})
     assert (run.config.dim, run.config.estimate_weights) == (64, False)
     assert "paths" in run.config.sources and "ease" not in run.config.sources
     said = " ".join(run.record.notices)
     assert "ease, estimate_weights." in said and "the dimension is 64" in said
-    assert resolved(tiny, dim=100, sources=["ease"])["sources"] == ["ease"]
+    assert resolved(tiny, blend=True, sources=["ease"])["sources"] == ["ease"]
     assert dglwa.fit(tiny, model="transr", epochs=1, fused=False, blend=False).config.dim == 32
 
 

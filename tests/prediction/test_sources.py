@@ -65,8 +65,8 @@ def over(x, power):
 
 
 def ease_of(x, penalty):
-    p = np.linalg.inv(x.T @ x + penalty * np.eye(N))
-    return x @ (np.eye(N) - p / p.diagonal())
+    p = np.linalg.inv(x.T @ x + penalty * np.eye(x.shape[1]))
+    return x @ (np.eye(len(p)) - p / p.diagonal())
 
 
 @pytest.mark.parametrize("sharpness", [0, 0.5, 2])

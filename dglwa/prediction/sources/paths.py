@@ -104,7 +104,8 @@ class PathEvidence(Source, name="paths"):
         # These two come first, so that damaged settings cannot exhaust the memory.
         largest = {"relation": (directed, 1 + options.bases, width), "linear": (width, width)}
         for name, shape in largest.items():
-            check_floats(f"the path network's {name}", arrays[f"layers.{name}"], layers, *shape)
+            values = arrays.get(f"layers.{name}", np.zeros(0))
+            check_floats(f"the path network's {name}", values, layers, *shape)
         expected = self._new_network().state_dict()
         require(arrays.keys() == expected.keys(), "the path network has the wrong parameters")
         for name, values in arrays.items():
