@@ -75,8 +75,9 @@ def probabilities():
         [
             {"": short(name)}
             | {
-                heading: "{stated:.2g} / {observed:.2g}".format(**figure("default", name, key))
+                heading: "{stated:.2g} / {observed:.2g}".format(**found)
                 for key, heading in seen.items()
+                if (found := figure("default", name, key))
             }
             for name in BENCHMARKS + NETWORKS
         ]

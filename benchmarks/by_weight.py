@@ -2,7 +2,7 @@
 
 It uses the default runs that benchmarks/answers.py left, and up to 3,000 of their test queries for
 tails. Each gets 100 answers, which leave out the facts of train and validation. Filtered WMRR
-also leaves out the query's other test tails. A tail's gain is its scaled weight, or 0 if it is later.
+also leaves out the query's other test tails. A tail gains its scaled weight, if it is listed.
 """
 
 import sys

@@ -14,7 +14,7 @@ import dgl
 import numpy as np
 import torch
 from harness import checkout, measure, publish, rate
-from scale import training_seconds
+from safetensors import safe_open
 
 import dglwa
 from dglwa.graph.triples import Triples
@@ -32,6 +32,11 @@ settings = {"blend": False, "calibrate": False, "estimate_weights": False} | jso
 dglwa.fit(sys.argv[1], **settings | {"epochs": 1})
 print(dglwa.fit(sys.argv[1], sys.argv[2], **settings).metrics["test"]["both"]["mrr"])
 """
+
+
+def training_seconds(run):
+    with safe_open(run / "model.safetensors", "numpy") as file:
+        return json.loads(file.metadata()["dglwa"].partition(" ")[2])["seconds"]
 
 
 def trained(name, cwd=None, **settings):

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import generate
 from harness import measure, publish
-from safetensors import safe_open
 
 from dglwa._kernels.threads import thread_count
 
@@ -38,11 +37,6 @@ def loading(folder):
         {"Loader": name, "Seconds": s, "Peak, GB": gb, "Ratio to PyKEEN": seconds["PyKEEN"][0] / s}
         for name, (s, gb) in seconds.items()
     ]
-
-
-def training_seconds(run):
-    with safe_open(run / "model.safetensors", "numpy") as file:
-        return json.loads(file.metadata()["dglwa"].partition(" ")[2])["seconds"]
 
 
 def whole_run(millions, folder):

@@ -22,7 +22,7 @@ from dglwa.settings import merge
 _SMALL = 30_000  # triples
 _HUGE = 20_000_000  # triples, above which the default leaves out what takes most memory
 _COSTLY_SOURCES = ("resource_allocation", "l3", "similar_anchors", "similar_answers", "ease")
-_MOST_NUMBERS = 160_000_000  # entities times dimension
+_MOST_NUMBERS, LEAST_DIM = 160_000_000, 32  # the former is of entities times dimension
 _OWN_NEGATIVES = 32
 # For each triple, and at most. The highest counts.
 _PATH_QUERIES = ((12, 9000), (1.6, 30_000), (0.8, 75_000), (0.34, 200_000))
@@ -58,7 +58,7 @@ def with_defaults(asked: Config, graph: FlatGraph, weights: np.ndarray) -> Confi
 
 def describe_savings(config: Config, graph: FlatGraph) -> list[str]:
     """A notice of what the run does without, if its graph is large enough for that to be why."""
-    saved = [name for name in _COSTLY_SOURCES if name not in config.combined]
+    saved = [x for x in _usual_sources(config) if x in _COSTLY_SOURCES and x not in config.sources]
     saved += ["estimate_weights"] * (not config.estimate_weights)
     notices = []
     if saved and len(graph.train) > _HUGE:
@@ -71,6 +71,10 @@ def describe_savings(config: Config, graph: FlatGraph) -> list[str]:
     return notices
 
 
+def _usual_sources(config: Config) -> list[str]:
+    return QUICK_SOURCES if config.effort == "quick" else ALL_SOURCES
+
+
 def _usual_dim(config: Config) -> int:
     own = SCORERS[config.model].defaults if config.has_embedding else {}
     return int(own.get("dim", Config.model_fields["dim"].default)) << (config.effort == "best")
@@ -78,7 +82,7 @@ def _usual_dim(config: Config) -> int:
 
 def _widest(graph: FlatGraph) -> int:
     """The largest power of 2 that keeps the entity table within its room."""
-    return max(32, 1 << (_MOST_NUMBERS // graph.schema.num_entities).bit_length() >> 1)
+    return max(LEAST_DIM, 1 << (_MOST_NUMBERS // graph.schema.num_entities).bit_length() >> 1)
 
 
 class _Chooser:
@@ -119,7 +123,7 @@ class _Chooser:
         if self.size > _HUGE:
             self.default(estimate_weights=False)
         if self.size > _HUGE and self.config.combined:
-            usual = QUICK_SOURCES if self.config.effort == "quick" else ALL_SOURCES
+            usual = _usual_sources(self.config)
             self.default(sources=[x for x in usual if x not in _COSTLY_SOURCES])
         if (widest := _widest(self.graph)) < _usual_dim(self.config):
             self.default(dim=widest)
@@ -136,7 +140,7 @@ class _Chooser:
             is_sparse = size < 4 * self.graph.schema.num_entities
             paths = {"nodes": 500, "common": 30} if is_sparse else {"layers": 4, "common": 30}
         if config.effort == "quick":
-            self.default(sources=QUICK_SOURCES)
+            self.default(sources=_usual_sources(config))
             queries /= 4
         elif config.effort == "best":
             self.default(dim=_usual_dim(config))

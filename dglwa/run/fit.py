@@ -132,8 +132,10 @@ def _fit_paths(start: Start, folder: RunFolder | None, group: Group, is_begun: b
     group.barrier()  # every rank has read what is about to be replaced
     if folder and group.rank == 0:
         (folder.write_settings if is_begun else folder.write_start)(start)
-    log.info(notice := describe_weights(start))
-    return train_and_finish_paths(start, [notice], _shared(folder, group), group)
+    notices = [describe_weights(start), *describe_savings(start.config, start.flat)]
+    for notice in notices:
+        log.info(notice)
+    return train_and_finish_paths(start, notices, _shared(folder, group), group)
 
 
 def _shared(folder: RunFolder | None, group: Group) -> RunFolder | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dglwa.arrays import checksum
 from dglwa.config.checks import check_combination
-from dglwa.config.defaults import with_defaults
+from dglwa.config.defaults import LEAST_DIM, with_defaults
 from dglwa.config.memory import check_memory
 from dglwa.config.settings import MAY_CHANGE, Config
 from dglwa.data.load import read_flat, with_reverses
@@ -37,7 +37,8 @@ def prepare(source: Any, settings: dict[str, Any], group: Group) -> tuple[Start,
     """Read, split and scale the data, and choose the defaults. Also gives any run to start from."""
     asked, earlier = _with_inherited(settings)
     if isinstance(source, dgl.DGLGraph):  # flattening a huge graph would itself take the memory
-        least = asked.model_copy(update={"optimizer": "sgd", "negatives": 1})
+        dim = asked.dim if "dim" in asked.model_fields_set else LEAST_DIM
+        least = asked.model_copy(update={"optimizer": "sgd", "negatives": 1, "dim": dim})
         check_memory(least, source.num_nodes(), 1, source.num_edges(), group)
 
     flat = read_flat(source, asked.data)

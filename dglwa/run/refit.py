@@ -91,8 +91,7 @@ def with_newcomers(
 
 def _usual_lengths(graph: FlatGraph, table: Tensor, is_new: np.ndarray) -> Tensor:
     """For each new entity, the mean length of the vectors of old ones with about as many links."""
-    ends = np.append(graph.train.head, graph.train.tail)
-    band = np.log2(1 + np.bincount(ends, minlength=len(table))).astype(int)
+    band = np.log2(1 + graph.train.degrees(graph.schema)).astype(int)
     bands, of_old, counts = np.unique(band[~is_new], return_inverse=True, return_counts=True)
     means = np.bincount(of_old, table[~is_new].norm(dim=1).numpy()) / counts
     return torch.from_numpy(np.interp(band[is_new], bands, means)).float()

@@ -59,7 +59,10 @@ class Run(RunState):
 
     @property
     def predictor(self) -> Predictor:
-        """The combined sources, as a callable from a graph to its scores."""
+        """The combined sources, as a callable from a graph to its scores.
+
+        It was fitted on the validation edges, so judge it on others.
+        """
         return self.pipeline.predictor
 
     @property

@@ -60,7 +60,8 @@ def weight_prediction(run: RunState, split: str, options: EvaluationOptions) -> 
     def expected(triples: Triples) -> Any:
         """Half are false, so that is P(true) times the weight if true."""
         weight = pipeline.weight_predictor.score_triples(triples)
-        scores = pipeline.predictor.score_triples(triples)
+        predictor = pipeline.cross_validated if split == "valid" else pipeline.predictor
+        scores = predictor.score_triples(triples)
         return weight * _calibrator(run).probability(scores, Lack(), share=0.5)
 
     def by_loss(triples: Triples) -> np.ndarray:

@@ -36,10 +36,11 @@ class QueryGraph:
         return self.unlisted is not None and np.isin(directed, self.unlisted)
 
     def admits(self, query: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        """Whether `allowed` lets each entity answer the query of that number."""
+        """Whether each entity, if of the right type, is a candidate of the query of that number."""
+        is_held = ids % self.share[1] == self.share[0]
         if self.allowed is None:
-            return np.ones(len(ids), bool)
-        return np.isin(ids, self.allowed) | self.is_unlisted(self.directed[query])
+            return is_held
+        return is_held & (np.isin(ids, self.allowed) | self.is_unlisted(self.directed[query]))
 
     def candidates(self, directed: int) -> np.ndarray:
         low, high = self.schema.answer_range(directed)
