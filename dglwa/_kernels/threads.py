@@ -53,14 +53,21 @@ def spread(work: Callable[..., T], *args: Any, most: int | None = None) -> list[
 
 
 def ahead(work: Callable[[S], T], jobs: Iterable[S], most: int = 4) -> Iterator[T]:
-    """Yield `work(job)` for each job, in order, while other threads do the next few."""
+    """Yield `work(job)` for each job, in order, while other threads do the next few.
+
+    Rather than wait, this thread does one of them too, unless only one may run at a time.
+    """
     if thread_count() == 1:
         yield from map(work, jobs)
         return
-    with ThreadPoolExecutor(min(most, thread_count())) as others:
+    with ThreadPoolExecutor(min(most, thread_count() - 1)) as others:
         coming: deque[Future[T]] = deque()
         for job in jobs:
-            coming.append(others.submit(work, job))
+            if 1 < most <= len(coming) and not coming[0].done():
+                coming.append(Future())
+                coming[-1].set_result(work(job))
+            else:
+                coming.append(others.submit(work, job))
             if len(coming) > most:
                 yield coming.popleft().result()
         while coming:
