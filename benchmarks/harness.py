@@ -70,7 +70,8 @@ def machine():
     names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
     cpu = names[0] if names else platform.processor()
     vectors = torch.backends.cpu.get_cpu_capability()
-    return f"{os.cpu_count()} cores of {cpu} ({vectors}), torch {torch.__version__}"
+    gpu = f" and an {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    return f"{os.cpu_count()} cores of {cpu} ({vectors}){gpu}, torch {torch.__version__}"
 
 
 def cell(value):

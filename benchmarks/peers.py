@@ -35,8 +35,8 @@ def optimiser(name, parameters):
     return kind(parameters, lr=1e-3, fused=True)
 
 
-def pykeen_epochs(loop, factory, batch, count):
-    epochs = iter(range(1, 1000))
+def pykeen_epochs(loop, factory, batch, count, at_once=1):
+    epochs = iter(range(at_once, 1000, at_once))
 
     def work():
         goes_on = bool(loop.optimizer.state)  # it refuses to with SGD, which has none
@@ -48,14 +48,14 @@ def pykeen_epochs(loop, factory, batch, count):
             continue_training=goes_on,
             pin_memory=False,
         )
-        return count
+        return count * at_once
 
     return work
 
 
 class PyKEEN:
-    def __init__(self, graph, dim):
-        self.graph, self.dim = graph, dim
+    def __init__(self, graph, dim, device="cpu"):
+        self.graph, self.dim, self.device = graph, dim, device
 
     def factory(self, triples):
         from pykeen.triples import CoreTriplesFactory
@@ -68,9 +68,10 @@ class PyKEEN:
 
         options = {"relation_dim": self.dim} if name == "transr" else {}
         options |= {"embedding_dim": self.dim, "random_seed": 0, "loss": loss}
-        return model_resolver.make(name, triples_factory=self.factory(self.graph.train), **options)
+        factory = self.factory(self.graph.train)
+        return model_resolver.make(name, triples_factory=factory, **options).to(self.device)
 
-    def train(self, name, batch, optimizer="adam", loss="marginranking", negatives=1):
+    def train(self, name, batch, optimizer="adam", loss="marginranking", negatives=1, epochs=1):
         from pykeen.training import SLCWATrainingLoop
 
         model = self.model(name, loss)
@@ -84,7 +85,7 @@ class PyKEEN:
             negative_sampler_kwargs={"num_negs_per_pos": negatives},
             automatic_memory_optimization=False,
         )
-        return pykeen_epochs(loop, factory, batch, factory.num_triples)
+        return pykeen_epochs(loop, factory, batch, factory.num_triples, epochs)
 
     def rank(self, name, batch, count):
         from pykeen.evaluation import RankBasedEvaluator

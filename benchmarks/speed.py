@@ -41,7 +41,7 @@ class OwnDistMult(dglwa.nn.Scorer):
 
 def our_training(graph, epochs, **settings):
     """Each call starts afresh, so that no epoch is made cheap by margins that are already met."""
-    options = dglwa.Config.parse(settings | {"epochs": epochs, "device": "cpu"})
+    options = dglwa.Config.parse({"epochs": epochs, "device": "cpu"} | settings)
 
     def work():
         train(Trainer(graph, options), State())

@@ -15,7 +15,7 @@ from dglwa._kernels.search import Lists
 from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
 
-_SCORES_AT_ONCE = {"cpu": 1 << 22, "cuda": 1 << 26}
+_SCORES_AT_ONCE = {"cpu": 1 << 22, "cuda": 1 << 27}
 
 
 class Scan(Protocol):

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from dglwa._kernels.rank.scan import Scanner
 from dglwa._kernels.search import group_rows
+from dglwa.devices import upload
+from dglwa.nn.gpu_scanner import GpuScanner, has_triton
 from dglwa.nn.scans import DenseScanner, finite
 
 if TYPE_CHECKING:
@@ -30,10 +32,12 @@ class VectorScan:
 
     def _relations(self, directed: np.ndarray) -> Tensor:
         scorer = self.scorer
-        r = scorer.relation.detach()[directed % scorer.num_rels]
-        is_inverse = torch.from_numpy(directed >= scorer.num_rels)
+        is_inverse = directed >= scorer.num_rels
+        arrays = directed % scorer.num_rels, is_inverse[:, None]
+        rows, flipped = upload(scorer.relation.device, *arrays)
+        r = scorer.relation.detach().index_select(0, rows)
         if scorer.has_inverse and is_inverse.any():
-            r[is_inverse] = scorer.inverse(r[is_inverse])
+            return torch.where(flipped, scorer.inverse(r), r)
         return r
 
     def groups(self, directed: np.ndarray) -> np.ndarray:
@@ -88,8 +92,11 @@ class VectorScan:
         keys = finite(formula(vectors, self._relations(np.array([directed]))), _LARGEST)
         if keys is not vectors and twins() is not None:
             keys = keys[twins()]
-        if keys.is_cpu and comparator.kernel and self.model.uses_kernels:
-            return Scanner(comparator.kernel, keys.numpy(), size)
+        if comparator.kernel and self.model.uses_kernels:
+            if keys.is_cpu:
+                return Scanner(comparator.kernel, keys.numpy(), size)
+            if has_triton(keys.device):
+                return GpuScanner(comparator, keys, size, twins())
 
         def scores(queries: Tensor) -> Tensor:
             # A DGL built without CUDA cannot hold features that are on a GPU.

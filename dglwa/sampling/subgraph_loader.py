@@ -1,6 +1,7 @@
 """Batches of training queries, each with its subgraph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import dgl
 import numpy as np
@@ -62,17 +63,22 @@ class SubgraphLoader:
     def __iter__(self) -> Iterator[tuple[dgl.DGLGraph, Tensor]]:
         return ((as_batch(cut), torch.from_numpy(weight)) for cut, weight in self.cuts())
 
-    def cuts(self, batches: range | None = None) -> Iterator[tuple[Subgraphs, np.ndarray]]:
-        """A pass, or some of its batches, as the arrays that the network's kernels take."""
+    def cuts(
+        self, batches: range | None = None, pack: Callable[[Subgraphs], Any] | None = None
+    ) -> Iterator[tuple[Any, np.ndarray]]:
+        """A pass, or some of its batches, as the arrays that the network's kernels take.
+
+        The threads that cut them also `pack` them, for a GPU, which needs them all to keep up.
+        """
         train, batches = self.sampler.train, range(len(self)) if batches is None else batches
         anchor, directed, answer = train.queries(self.sampler.schema)
         epochs = -(-self.queries // self.epoch_size)
         order = np.concatenate([self._random.permutation(self.epoch_size) for _ in range(epochs)])
         order = order[: self.queries]
 
-        def batch(number: int) -> tuple[Subgraphs, np.ndarray]:
+        def batch(number: int) -> tuple[Any, np.ndarray]:
             rows = order[number % len(self) * self.batch_size :][: self.batch_size]
             cut = self.sampler.cut(anchor[rows], directed[rows], answer[rows])
-            return cut, self.weight[rows % len(train)]
+            return pack(cut) if pack else cut, self.weight[rows % len(train)]
 
-        return ahead(batch, batches)
+        return ahead(batch, batches, most=16 if pack else 4)

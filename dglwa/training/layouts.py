@@ -1,14 +1,15 @@
 """The ways to lay a batch out for the message function, each the cheapest for some scorers.
 
-A layout names the rows that it needs. From their vectors it gives the scores. `NegativeGraph` is
-the definition, and the others broadcast the same message function without building the graph.
+A layout names the rows that it needs, and any other `arrays`. From the rows' vectors, and those
+arrays as tensors, it gives the scores. `NegativeGraph` is the definition, and the others broadcast
+the same message function without building the graph.
 """
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dglwa.devices import take_rows, upload
+from dglwa.devices import take_rows
 from dglwa.nn.scorers.base import Scorer
 from dglwa.sampling.batch import Batch
 
@@ -22,23 +23,15 @@ def _parted(scores: Tensor) -> Scores:
     return pos.squeeze(1), neg
 
 
-def oriented_scores(
-    scorer: Scorer, anchor: Tensor, r: Tensor, flipped: np.ndarray, answers: Tensor
-) -> Tensor:
-    """The message function on (n, 1, d) and (n, k, d), with the ends swapped in flipped rows."""
-    if not flipped.any():
-        return scorer.score(anchor, r, answers)
-    (swap,) = upload(r.device, flipped[..., None, None])
-    return scorer.score(torch.where(swap, answers, anchor), r, torch.where(swap, anchor, answers))
-
-
 class Queries:
     """Each anchor faces its candidates."""
 
     rows_of = staticmethod(Batch.touched)
 
     def __init__(self, scorer: Scorer, batch: Batch) -> None:
-        self.scorer, self.batch, self.flipped = scorer, batch, batch.examples.flipped
+        self.scorer, self.batch = scorer, batch
+        self.has_flips = bool(batch.examples.flipped.any())
+        self.arrays: tuple[np.ndarray, ...] = (batch.examples.flipped[:, None],)
         self.entities, self.entity_uses, self.relation_uses = self.rows_of(batch)
         self.relations = batch.examples.relation
 
@@ -46,12 +39,18 @@ class Queries:
         anchor, answer, shared, own = rows.split(self.batch.sizes)
         return anchor, answer, shared, own.unflatten(0, self.batch.own.shape)
 
-    def _queries(self, anchor: Tensor, r: Tensor) -> Tensor:
+    def _queries(self, anchor: Tensor, r: Tensor, flipped: Tensor) -> Tensor:
         """A head query is a tail query by the inverse relation."""
-        if self.flipped.any():
-            (swap,) = upload(r.device, self.flipped[:, None])
-            r = torch.where(swap, self.scorer.inverse(r), r)
+        if self.has_flips:
+            r = torch.where(flipped, self.scorer.inverse(r), r)
         return self.scorer.query(anchor, r)
+
+    def _oriented(self, anchor: Tensor, r: Tensor, answers: Tensor, flipped: Tensor) -> Tensor:
+        """The message function on (n, 1, d) and (n, k, d), its ends swapped in flipped rows."""
+        if not self.has_flips:
+            return self.scorer.score(anchor, r, answers)
+        heads, tails = torch.where(flipped, answers, anchor), torch.where(flipped, anchor, answers)
+        return self.scorer.score(heads, r, tails)
 
     def _candidates(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         anchor, answer, shared, own = self._parts(rows)
@@ -59,9 +58,9 @@ class Queries:
             [answer[:, None], shared.expand(len(own), -1, -1), own], 1
         )
 
-    def scores(self, rows: Tensor, r: Tensor) -> Scores:
+    def scores(self, rows: Tensor, r: Tensor, *arrays: Tensor) -> Scores:
         anchor, candidates = self._candidates(rows)
-        return _parted(oriented_scores(self.scorer, anchor, r[:, None], self.flipped, candidates))
+        return _parted(self._oriented(anchor, r[:, None], candidates, arrays[0][..., None]))
 
 
 class NegativeGraph(Queries):
@@ -70,12 +69,12 @@ class NegativeGraph(Queries):
     Shared negatives that the queries can face as one matrix form a chunked graph of their own.
     """
 
-    def scores(self, rows: Tensor, r: Tensor) -> Scores:
+    def scores(self, rows: Tensor, r: Tensor, *arrays: Tensor) -> Scores:
         scorer, places = self.scorer, torch.arange(len(rows), device=rows.device)[:, None]
         anchor, candidates = (ids[..., 0] for ids in self._candidates(places))
         shared = len(self.batch.shared) * (_can_face(scorer, self.batch) and rows.is_cpu)
         candidates = torch.cat([candidates[:, :1], candidates[:, 1 + shared :]], 1)
-        (swap,) = upload(rows.device, self.flipped[:, None])
+        (swap,) = arrays
         heads = torch.where(swap, candidates, anchor).flatten()
         tails = torch.where(swap, anchor, candidates).flatten()
         on_edges = r.repeat_interleave(candidates.shape[1], 0, output_size=candidates.numel())
@@ -86,18 +85,17 @@ class NegativeGraph(Queries):
         pos, neg = _parted(scores.view(candidates.shape))
         if shared:
             vectors, _, keys, _ = self._parts(rows)
-            neg = torch.cat(
-                [scorer.comparator.chunk_scores(self._queries(vectors, r), keys), neg], 1
-            )
+            queries = self._queries(vectors, r, swap)
+            neg = torch.cat([scorer.comparator.chunk_scores(queries, keys), neg], 1)
         return pos, neg
 
 
 class Facing(Queries):
     """Each query is computed once, and shared keys form one matrix."""
 
-    def scores(self, rows: Tensor, r: Tensor) -> Scores:
+    def scores(self, rows: Tensor, r: Tensor, *arrays: Tensor) -> Scores:
         scorer, (anchor, answer, shared, own) = self.scorer, self._parts(rows)
-        query = self._queries(anchor, r)
+        query = self._queries(anchor, r, *arrays)
         neg = [scorer.comparator.matrix(query, shared)] if len(shared) else []
         neg += [scorer.comparator(query[:, None], own)] if own.numel() else []
         return scorer.comparator(query, answer), torch.cat(neg, 1) if neg[1:] else neg[0]
@@ -108,7 +106,7 @@ class Edges(Queries):
 
     rows_of = staticmethod(Batch.edges)
 
-    def scores(self, rows: Tensor, r: Tensor) -> Scores:
+    def scores(self, rows: Tensor, r: Tensor, *arrays: Tensor) -> Scores:
         heads, tails = rows.unflatten(0, (2, len(r), -1))
         return _parted(self.scorer.score(heads, r[:, None], tails))
 
@@ -124,19 +122,19 @@ class Runs(Queries):
         order = np.argsort(self.relations, kind="stable")
         ordered = self.relations[order]
         column = (np.arange(len(order)) - np.searchsorted(ordered, ordered)) % _RUN
-        self.grid, self.place = order[column == 0].repeat(_RUN), np.empty_like(order)
-        self.place[order] = (np.cumsum(column == 0) - 1) * _RUN + column
-        self.grid[self.place] = np.arange(len(order))
+        grid, place = order[column == 0].repeat(_RUN), np.empty_like(order)
+        place[order] = (np.cumsum(column == 0) - 1) * _RUN + column
+        grid[place] = np.arange(len(order))
+        self.arrays = grid, place, batch.examples.flipped[grid].reshape(-1, _RUN, 1, 1)
         self.relations = ordered[column == 0]
-        self.relation_uses = np.bincount(self.place // _RUN, self.relation_uses).astype(np.float32)
+        self.relation_uses = np.bincount(place // _RUN, self.relation_uses).astype(np.float32)
 
-    def scores(self, rows: Tensor, r: Tensor) -> Scores:
-        grid, place = upload(r.device, self.grid, self.place)
+    def scores(self, rows: Tensor, r: Tensor, *arrays: Tensor) -> Scores:
+        grid, place, flipped = arrays
         anchor, candidates = (
             take_rows(x, grid).unflatten(0, (-1, _RUN)) for x in self._candidates(rows)
         )
-        flipped = self.flipped[self.grid].reshape(-1, _RUN)
-        scores = oriented_scores(self.scorer, anchor, r[:, None, None], flipped, candidates)
+        scores = self._oriented(anchor, r[:, None, None], candidates, flipped)
         return _parted(take_rows(scores.flatten(0, 1), place))
 
 

@@ -1,6 +1,7 @@
 """Trains the path network, under any loss and weighting scheme."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import dgl
 import numpy as np
@@ -10,17 +11,19 @@ from torch import Tensor
 from dglwa._kernels.jit import Plan
 from dglwa._kernels.paths.subgraphs import Subgraphs
 from dglwa._kernels.threads import one_torch_thread
-from dglwa._kernels.train.losses import MASKED, Constants, EachWithItsOwn
+from dglwa._kernels.train.losses import MASKED, Coefficients, Constants, EachWithItsOwn
 from dglwa.errors import InputError
 from dglwa.graph.subgraph_batches import as_batch
 from dglwa.nn.losses.softmax import SoftmaxLoss
 from dglwa.nn.paths.fused import fused_backward
 from dglwa.nn.paths.network import PathNetwork, by_query
+from dglwa.nn.paths.padded import Padded
 from dglwa.nn.weighting.base import Weighting
 from dglwa.nn.weighting.sample import SampleWeight
 from dglwa.progress import progress
 from dglwa.sampling.subgraph_loader import SubgraphLoader
 from dglwa.training.group import SINGLE_PROCESS, Group
+from dglwa.training.replay import Replay
 
 STEPS_BETWEEN_CHECKS = 64  # since reading a loss waits for a GPU
 
@@ -52,10 +55,17 @@ def path_loss(
     logits, is_open = network.choices(subgraphs)
     is_answer = by_query(subgraphs, subgraphs.ndata["is_answer"])
     is_positive = network.beside(torch.cat([is_answer, ~is_answer.any(1, keepdim=True)], 1))
-    offsets = torch.zeros_like(logits).masked_fill(is_positive | ~is_open, float(MASKED))
     factors = weighting.coefficient_arrays(weight.cpu().numpy(), weighting.epoch)
-    pos, weight = (logits * is_positive).sum(1), network.beside(weight).to(logits.dtype)
-    return weighting.losses(pos, logits, weight, factors, offsets).mean()
+    weight = network.beside(weight).to(logits.dtype)
+    return _mean_loss(weighting, factors, weight, logits, is_open, is_positive)
+
+
+def _mean_loss(
+    weighting: Weighting, factors: Coefficients, weight: Tensor, *choices: Tensor
+) -> Tensor:
+    logits, is_open, is_positive = choices
+    offsets = torch.zeros_like(logits).masked_fill(is_positive | ~is_open, float(MASKED))
+    return weighting.losses((logits * is_positive).sum(1), logits, weight, factors, offsets).mean()
 
 
 class PathTrainer:
@@ -82,26 +92,42 @@ class PathTrainer:
         self.trained = [*network.parameters(), *weighting.parameters()]
         self.optimizer = torch.optim.Adam(self.trained, fused=not network.query.is_meta)
         self.steps, self.losses = -(-len(loader) // group.size), list[float]()
-        self._objective = self._fused_objective()
+        self._objective, self._replay = self._fused_objective(), Replay(network.query.device)
+        self._is_replayed = bool(self._objective) and not network.query.is_cpu
 
     def _fused_objective(self) -> Plan | None:
         loss, squash = self.weighting.loss, self.weighting.fused_squash
         formulas = {"loss": loss.kernel, "squash": squash(loss.options.sigmoid)}
-        if self.network.can_fuse and all(formulas.values()) and loss.options.pairing == "own":
+        network = self.network
+        is_plain = network.can_fuse if network.query.is_cpu else network.allows_shortcuts
+        if is_plain and all(formulas.values()) and loss.options.pairing == "own":
             return Plan(pairing=EachWithItsOwn, **formulas)
         return None
 
-    def _backward(self, cut: Subgraphs, weight: np.ndarray) -> Tensor:
+    def _backward(self, cut: Any, weight: np.ndarray) -> Tensor:
         weighting, options = self.weighting, self.weighting.loss.options
         if self._objective is None:
             loss = path_loss(self.network, as_batch(cut), torch.from_numpy(weight), weighting)
             loss.backward()
             return loss.detach()
         factors = weighting.coefficient_arrays(weight, weighting.epoch)
+        if self._is_replayed:
+            loss, *grads = self._replay(self._on_device, [np.stack([weight, *factors]), *cut])
+            for values, grad in zip(self.trained, grads, strict=True):
+                values.grad = grad
+            return loss.clone()
         fixed = Constants(*map(np.float32, (options.margin, options.temperature, weighting.shift)))
         return torch.tensor(fused_backward(self.network, cut, self._objective, factors, fixed))
 
-    def step(self, number: int, cut: Subgraphs, weight: np.ndarray) -> Tensor:
+    def _on_device(self, of_queries: Tensor, *padded: Tensor) -> list[Tensor | None]:
+        """The loss, and its gradient for each parameter."""
+        weight, *factors = of_queries
+        choices = Padded(*padded).choices(self.network)
+        loss = _mean_loss(self.weighting, Coefficients._make(factors), weight, *choices)
+        loss.backward()
+        return [loss.detach(), *(values.grad for values in self.trained)]
+
+    def step(self, number: int, cut: Subgraphs | Padded, weight: np.ndarray) -> Tensor:
         seen = number * self.group.size * self.loader.batch_size
         self.weighting.set_epoch(1 + seen // self.loader.epoch_size)
         self.optimizer.param_groups[0]["lr"] = self.rate * (1 - number / self.steps)
@@ -119,7 +145,8 @@ class PathTrainer:
     def run(self) -> Iterator[int]:
         """Goes on from where it stands. Every few steps, it yields the count of those taken."""
         done, (rank, size), unread = len(self.losses), (self.group.rank, self.group.size), []
-        batches = self.loader.cuts(range(done * size + rank, self.steps * size, size))
+        numbers = range(done * size + rank, self.steps * size, size)
+        batches = self.loader.cuts(numbers, Padded.of if self._is_replayed else None)
         with one_torch_thread(), progress("Training the path network", self.steps, done) as show:
             for number, batch in enumerate(batches, done):
                 unread.append(self.step(number, *batch))

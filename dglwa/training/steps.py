@@ -14,6 +14,7 @@ from dglwa.sampling.batch import Batch
 from dglwa.training.autograd import Autograd
 from dglwa.training.fused import FusedPairs, FusedProducts
 from dglwa.training.options import TrainingOptions
+from dglwa.training.replayed_steps import ReplayedSteps
 from dglwa.training.terms import WithTerms
 from dglwa.training.trainer import Trainer
 
@@ -39,4 +40,6 @@ def stepper_kind(options: TrainingOptions, scorer: Scorer, holds_every_vector: b
 def choose_stepper(trainer: Trainer) -> Stepper:
     if trainer.inferred is not None or trainer.slack is not None:
         return WithTerms(trainer)
+    if trainer.device.type != "cpu":
+        return ReplayedSteps(trainer) if ReplayedSteps.suits(trainer) else Autograd(trainer)
     return stepper_kind(trainer.options, trainer.scorer, trainer.holds_every_vector)(trainer)

@@ -88,31 +88,53 @@ class Table:
             else:
                 work(0, 1)
             return
-        distinct, slot = np.unique(ids, return_inverse=True)
-        if isinstance(uses, Tensor):
-            rows, slots = upload(grads.device, distinct.astype(np.int64), slot)
-            used = sum_rows(uses[:, None], slots, len(rows))
-        else:
-            uses = np.bincount(slot, uses).astype(np.float32)[:, None]
-            rows, slots, used = upload(grads.device, distinct.astype(np.int64), slot, uses)
-        summed = sum_rows(grads, slots, len(rows))
+        if self.values.is_cpu:
+            distinct, slot = np.unique(ids, return_inverse=True)
+            shares = np.bincount(slot, uses).astype(np.float32)[:, None]
+            rows, slots, used = map(torch.from_numpy, (distinct.astype(np.int64), slot, shares))
+            now = torch.tensor(float(step))
+            self._move(rows, sum_rows(grads, slots, len(rows)), used, now, self.rate_at(step))
+            return
+        arrays: list[Any] = [ids.astype(np.int64), np.array(step, np.float32)]
+        arrays += [] if isinstance(uses, Tensor) else [uses]
+        rows, now, *sent = upload(grads.device, *arrays)
+        self.update_on_device(rows, grads, sent[0] if sent else uses, now, self.rate_at(step))
+
+    def update_on_device(
+        self, ids: Tensor, grads: Tensor, uses: Any, step: Tensor, rate: Any
+    ) -> None:
+        """`update`, without counting the distinct ids, for which the host would have to wait.
+
+        One place in `ids` collects each row's gradients, and every place writes the same result.
+        """
+        places = torch.arange(len(ids), device=ids.device)
+        slots = ids.new_empty(len(self.values)).index_copy_(0, ids, places).index_select(0, ids)
+
+        def summed(values: Tensor) -> Tensor:
+            return sum_rows(values, slots, len(ids)).index_select(0, slots)
+
+        self._move(ids, summed(grads), summed(uses[:, None]) if self.strength else 0.0, step, rate)
+
+    def update_all(self, grads: Tensor, rate: Any) -> None:
+        state = [self.values, *self.moments]
+        for tensor, new in zip(state, self._stepped(state, grads, 0.0, rate, 1.0), strict=False):
+            tensor.copy_(new)
+
+    def rate_at(self, step: int) -> float:
+        return float(self.rule.optimizer.rate(self.rate, step))
+
+    def _move(self, rows: Tensor, grads: Tensor, uses: Any, step: Tensor, rate: Any) -> None:
         state = [tensor.index_select(0, rows) for tensor in (self.values, *self.moments)]
         idle: Any = 1.0
         if self.rule.optimizer.clocked:
             idle = step - self.clock.index_select(0, rows)
-            self.clock.index_fill_(0, rows, step)
-        stepped = self._stepped(state, summed, used, step, idle)
+            self.clock.index_copy_(0, rows, step.expand(len(rows), 1))
+        stepped = self._stepped(state, grads, uses, rate, idle)
         for tensor, new in zip((self.values, *self.moments), stepped, strict=False):
             tensor.index_copy_(0, rows, new)
 
-    def update_all(self, grads: Tensor, step: int) -> None:
-        state = [self.values, *self.moments]
-        for tensor, new in zip(state, self._stepped(state, grads, 0.0, step, 1.0), strict=False):
-            tensor.copy_(new)
-
     def _stepped(
-        self, state: list[Tensor], grads: Tensor, uses: Any, step: int, idle: Any
+        self, state: list[Tensor], grads: Tensor, uses: Any, rate: Any, idle: Any
     ) -> tuple[Tensor, ...]:
         x, first, second = [*state, None, None][:3]
-        rate = self.rule.optimizer.rate(self.rate, step)
         return updated(self.rule, x, grads, first, second, uses, rate, idle, self.strength)

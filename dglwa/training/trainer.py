@@ -154,7 +154,8 @@ class Trainer:
         self.relations.update(*self.group.pool(relations), self.step)
         for parameter, table in self.dense.values():
             if parameter.grad is not None:
-                table.update_all(self.group.mean(parameter.grad).reshape(1, -1), self.step)
+                grads = self.group.mean(parameter.grad).reshape(1, -1)
+                table.update_all(grads, table.rate_at(self.step))
                 parameter.grad = None
 
     def parameters(self) -> dict[str, Tensor]:

@@ -12,7 +12,9 @@ from stand_in import DEVICE, StandIn
 from worlds import quick_fit
 
 import dglwa
+from dglwa.devices import sum_rows, take_rows, upload
 from dglwa.nn.encoders import segments
+from dglwa.nn.paths.padded import Padded
 from dglwa.prediction.combiner.evidence import Evidence
 from dglwa.prediction.context import Context
 from dglwa.prediction.sources.descriptions import Text
@@ -22,7 +24,9 @@ from dglwa.training import group as groups
 from dglwa.training.autograd import Autograd
 from dglwa.training.group import SINGLE_PROCESS, joined_group
 from dglwa.training.loop import State, train
-from dglwa.training.paths import path_loss
+from dglwa.training.paths import PathTrainer, path_loss
+from dglwa.training.replayed_steps import ReplayedSteps
+from dglwa.training.steps import choose_stepper
 from dglwa.training.trainer import Trainer
 
 SHARED = {"shared": True, "negatives": 9, "filtered": True, "nearby": 2, "popular": 0.25}
@@ -65,14 +69,18 @@ def parts(trainer):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda x: x.get("encoder") or x.get("model", "default"))
-def test_a_step_never_waits_sums_in_one_order_and_equals_the_cpus(case, device):
+@pytest.mark.parametrize("stepper", [Autograd, choose_stepper])
+def test_a_step_never_waits_sums_in_one_order_and_equals_the_cpus(case, stepper, device):
     with dglwa.use_kernels(False):
         plain = trainer_on("cpu", case)
         expected = list(map(Autograd(plain), parts(plain)[:3]))
     with device:
         trainer = trainer_on("cuda", case)
+        step = stepper(trainer)
+        is_plain = case.get("fused", True) and "encoder" not in case
+        assert isinstance(step, ReplayedSteps) == (is_plain and stepper is choose_stepper)
         device.forget()
-        losses = list(map(Autograd(trainer), parts(trainer)[:3]))
+        losses = list(map(step, parts(trainer)[:3]))
         assert device.waits == [] and device.unordered == []
         assert len(device.uploads) <= 3 * 11 + 1  # the known answers go once
         assert list(map(float, losses)) == pytest.approx(expected, rel=1e-4)
@@ -241,3 +249,39 @@ def test_the_path_network_never_waits_and_has_the_cpus_gradients(device):
         )
         assert device.waits == [] and device.unordered == []
     torch.testing.assert_close([x.held for x in found], list(expected), atol=1e-5, rtol=1e-4)
+
+
+def test_padding_changes_no_gradient_of_the_path_network(device):
+    sampler = dglwa.sampling.SubgraphSampler(random_graph(), nodes=15, common=3)
+
+    def gradients(where):
+        torch.manual_seed(0)
+        network, loader = dglwa.nn.PathNetwork(3, 10, 2), dglwa.sampling.SubgraphLoader(sampler)
+        weighting = dglwa.nn.WaExt(dglwa.nn.SoftmaxLoss())
+        trainer = PathTrainer(network.to(where), loader, weighting, 0.01)
+        trainer.optimizer.step = trainer.optimizer.zero_grad = lambda: None
+        cut, weight = next(loader.cuts(pack=None if where == "cpu" else Padded.of))
+        device.forget()
+        loss = trainer.step(0, cut, weight)
+        assert device.waits == [] and device.unordered == []
+        return [x.cpu() for x in (loss, *(values.grad for values in network.parameters()))]
+
+    expected = gradients("cpu")
+    with device:
+        torch.testing.assert_close(gradients(DEVICE), expected, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-12, 1, 1e20])
+def test_sums_on_a_device_are_accurate_in_any_order(scale, device):
+    rng = np.random.default_rng(0)
+    values = (scale * rng.lognormal(0, 2, (5000, 3))).astype(np.float32)
+    rows, order = rng.zipf(1.5, 5000) % 40, rng.permutation(5000)
+    expected = np.zeros((41, 3))
+    np.add.at(expected, rows, values)
+    with device:
+        found = sum_rows(*upload(DEVICE, values, rows), 41).cpu()
+        shuffled = sum_rows(*upload(DEVICE, values[order], rows[order]), 41).cpu()
+        table, at, grad = upload(DEVICE, values[:41], rows, values)
+        take_rows(table.requires_grad_(), at).backward(grad)
+        assert torch.equal(found, shuffled) and torch.equal(found, table.grad.cpu())
+    np.testing.assert_allclose(found, expected, rtol=1e-6)

@@ -1,5 +1,7 @@
 """The layers of the path network, as DGL message passing."""
 
+from typing import NamedTuple
+
 import dgl
 import dgl.function as fn
 import numpy as np
@@ -7,12 +9,32 @@ import torch
 from torch import Tensor, nn
 
 from dglwa._kernels.paths.layers import EPSILON
-from dglwa.devices import sum_rows, take_rows, upload
+from dglwa.devices import beside, sum_rows, take_rows, upload
 
 # Relation vectors are stored this many times too small, so that Adam moves them that much faster.
 RELATION_GAIN = 4
 _GATE_GAIN = 4  # likewise for the slopes of the gates
 _FIRST_SPREAD = 0.3  # much less, and the signal of a long path takes thousands of steps to rise
+
+
+class Links(NamedTuple):
+    """The edges of a batch of subgraphs, on the network's device."""
+
+    source: Tensor
+    target: Tensor
+    owner: Tensor  # the query whose subgraph holds the edge
+    directed: Tensor
+    weight: Tensor
+    norm: Tensor
+    graph: dgl.DGLGraph | None = None  # the same edges, for DGL to pass the messages along
+
+    @classmethod
+    def of(cls, g: dgl.DGLGraph, like: Tensor) -> "Links":
+        owner = torch.repeat_interleave(g.batch_num_edges().long())
+        ids = (x.long().numpy() for x in (*g.edges(), owner, g.edata[dgl.ETYPE]))
+        floats = (beside(g.edata[name], like.device).to(like) for name in ("weight", "norm"))
+        is_held = g.device == like.device and g.num_edges()  # PyPI's DGL holds nothing on a GPU
+        return cls._make([*upload(like.device, *ids), *floats, g if is_held else None])
 
 
 class PathLayers(nn.Module):
@@ -50,34 +72,27 @@ class PathLayers(nn.Module):
         slope = self.gate[:, 1] / self.usual[1]
         return torch.stack([self.gate[:, 0] - slope * self.usual[0], slope], 1)
 
-    def forward(self, g: dgl.DGLGraph, state: Tensor, query: Tensor) -> Tensor:
-        """`g` is a batch of subgraphs, with a row of `query` for each."""
+    def forward(self, links: Links, state: Tensor, query: Tensor) -> Tensor:
+        """`query` has a row for each subgraph."""
         of_bases = torch.tensordot(query, self.mixture, 1)
         shares = RELATION_GAIN * nn.functional.pad(of_bases, (1, 0), value=1.0)
         tables = torch.einsum("qlk,lrkw->lqrw", shares, self.relation).flatten(1, 2)
-        owner = torch.repeat_interleave(g.batch_num_edges().long())
-        columns = owner * self.relation.shape[1] + g.edata[dgl.ETYPE], *g.edges()
-        rows, *ends = upload(state.device, *(x.long().numpy() for x in columns))
-        weight, norm = (_as_column(g.edata[name], state) for name in ("weight", "norm"))
+        rows = links.owner * self.relation.shape[1] + links.directed
+        weight, norm = links.weight[:, None], links.norm[:, None]
         for i, (table, (level, slope)) in enumerate(zip(tables, self.gates(), strict=True)):
             relation = take_rows(table, rows) * torch.addcmul(level, weight, slope) * norm
-            summed = _with_messages(g, ends, state, relation)
+            summed = state + _messages(links, state, relation)
             mixed = torch.addmm(self.offset[i], summed, self.linear[i])
             normed = torch.layer_norm(mixed, mixed.shape[1:], self.gain[i], self.bias[i], EPSILON)
             state = state + normed.relu()
         return state
 
 
-def _as_column(values: Tensor, like: Tensor) -> Tensor:
-    if values.device != like.device and not values.requires_grad:
-        (values,) = upload(like.device, values.numpy())
-    return values.to(like)[:, None]
-
-
-def _with_messages(g: dgl.DGLGraph, ends: list[Tensor], state: Tensor, relation: Tensor) -> Tensor:
-    if g.device != state.device or not g.num_edges():  # PyPI's DGL holds nothing on a GPU
-        return state + sum_rows(take_rows(state, ends[0]) * relation, ends[1], len(state))
+def _messages(links: Links, state: Tensor, relation: Tensor) -> Tensor:
+    """The sum of those that reach each node."""
+    if (g := links.graph) is None:
+        return sum_rows(take_rows(state, links.source) * relation, links.target, len(state))
     with g.local_scope():
         g.ndata["state"], g.edata["relation"] = state, relation
         g.update_all(fn.u_mul_e("state", "relation", "message"), fn.sum("message", "sum"))
-        return state + g.ndata["sum"]
+        return g.ndata["sum"]

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from dglwa._kernels.paths.subgraphs import INPUTS
 from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.switch import kernels_enabled
-from dglwa.devices import sum_rows, take_rows, upload
+from dglwa.devices import beside, sum_rows, take_rows
 from dglwa.errors import InputError
 from dglwa.graph.subgraph_batches import from_batch
 from dglwa.nn.paths.fused import fused_logits
-from dglwa.nn.paths.layers import PathLayers
+from dglwa.nn.paths.layers import Links, PathLayers
 
 
 class PathScores(NamedTuple):
@@ -76,10 +76,16 @@ class PathNetwork(nn.Module):
         self._check(asked, batch.edata[dgl.ETYPE])
         if self.can_fuse and not torch.is_grad_enabled():
             return PathScores(*map(torch.from_numpy, fused_logits(self, from_batch(batch))))
-        owner, anchors, asked = map(self.beside, (owner, anchors, asked))
+        nodes = map(self.beside, (asked, anchors, owner, batch.ndata["feat"]))
+        return self.propagate(Links.of(batch, self.query), *nodes)
+
+    def propagate(
+        self, links: Links, asked: Tensor, anchors: Tensor, owner: Tensor, inputs: Tensor
+    ) -> PathScores:
+        """`forward`, from each query's relation and anchor, and each node's query and inputs."""
         query = take_rows(self.query, asked)
-        state = self.inputs(self.beside(batch.ndata["feat"]).to(query.dtype))
-        state = self.layers(batch, state + sum_rows(query, anchors, len(state)), query)
+        state = self.inputs(inputs.to(query.dtype))
+        state = self.layers(links, state + sum_rows(query, anchors, len(state)), query)
 
         hidden = self.hidden(state) + take_rows(self.hidden_of_query(query), owner)
         at_anchor = torch.cat([take_rows(state, anchors), query], 1)
@@ -87,7 +93,7 @@ class PathNetwork(nn.Module):
 
     def beside(self, values: Tensor) -> Tensor:
         """On the network's device, without waiting for it."""
-        return _beside(values, self.query.device)
+        return beside(values, self.query.device)
 
     def _check(self, *relations: Tensor) -> None:
         for low, high in (ids.aminmax() for ids in relations if len(ids)):
@@ -98,11 +104,14 @@ class PathNetwork(nn.Module):
                 )
 
     @property
-    def can_fuse(self) -> bool:
-        """Whether the kernels compute this very network. A subclass may compute another."""
-        is_plain = self.query.is_cpu and self.query.dtype == torch.float32
+    def allows_shortcuts(self) -> bool:
+        """Whether kernels or a recording may stand for `forward`, which a subclass may change."""
         is_own = type(self) is PathNetwork and type(self.layers) is PathLayers
-        return kernels_enabled() and is_plain and is_own and self.width <= MAX_WIDTH
+        return kernels_enabled() and is_own and self.query.dtype == torch.float32
+
+    @property
+    def can_fuse(self) -> bool:
+        return self.allows_shortcuts and self.query.is_cpu and self.width <= MAX_WIDTH
 
     def choices(self, batch: dgl.DGLGraph) -> tuple[Tensor, Tensor]:
         """The logits with a row for each query, and which of them are open to it.
@@ -115,13 +124,9 @@ class PathNetwork(nn.Module):
         return logits, nn.functional.pad(is_open, (0, 1), value=True)
 
 
-def _beside(values: Tensor, device: torch.device) -> Tensor:
-    return values if values.device == device else upload(device, values.numpy())[0]
-
-
 def by_query(batch: dgl.DGLGraph, values: Tensor) -> Tensor:
     """A value for each node, as a row for each subgraph, padded with zeros."""
     sizes = batch.batch_num_nodes()
     is_used = torch.arange(int(sizes.max()), device=sizes.device) < sizes[:, None]
-    places = _beside(is_used.flatten().nonzero()[:, 0], values.device)
+    places = beside(is_used.flatten().nonzero()[:, 0], values.device)
     return values.new_zeros(is_used.numel()).index_copy(0, places, values).view(is_used.shape)

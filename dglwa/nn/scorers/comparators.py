@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from dglwa._kernels.scorers import comparators as fused
 
-_FLOATS_AT_ONCE = 1 << 20
+_FLOATS_AT_ONCE, _FLOATS_ON_A_GPU = 1 << 20, 1 << 26
 _QUERIES_IN_CHUNK = 1024
 
 
@@ -34,7 +34,8 @@ class Comparator:
 
     def matrix(self, queries: Tensor, keys: Tensor) -> Tensor:
         """Every query (..., n, d) against every key (..., m, d), as (..., n, m)."""
-        step = max(1, _FLOATS_AT_ONCE // max(1, queries.numel()))
+        room = _FLOATS_AT_ONCE if keys.is_cpu else _FLOATS_ON_A_GPU
+        step = max(1, room // max(1, queries.numel()))
         parts = [self(queries.unsqueeze(-2), part.unsqueeze(-3)) for part in keys.split(step, -2)]
         return torch.cat(parts, -1)
 
@@ -84,7 +85,7 @@ class L1(Comparator):
         return -(query - key).abs().sum(-1)
 
     def matrix(self, queries: Tensor, keys: Tensor) -> Tensor:
-        if queries.requires_grad:  # cdist is quick forwards only
+        if queries.requires_grad or not keys.is_cpu:  # cdist is quick only forwards, on a CPU
             return super().matrix(queries, keys)
         return torch.cdist(queries, keys, p=1).neg_()
 

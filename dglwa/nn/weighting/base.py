@@ -110,7 +110,9 @@ class Weighting(nn.Module):
         offsets: Tensor | None = None,
     ) -> Tensor:
         """Each example's loss. `offsets` are added to the negatives' scores once weighted."""
-        of_pos, of_neg, of_loss = upload(pos.device, *coefficients)
+        factors: Any = coefficients
+        is_sent = isinstance(factors[0], Tensor)
+        of_pos, of_neg, of_loss = factors if is_sent else upload(pos.device, *factors)
         pos, neg = self.squash(pos) * of_pos, self.squash(neg) * of_neg[:, None]
         return self.loss(pos, neg if offsets is None else neg + offsets, weight) * of_loss
 
