@@ -45,9 +45,9 @@ def upload(device: torch.device, *arrays: np.ndarray) -> list[Tensor]:
 
 def beside(values: Tensor, device: torch.device) -> Tensor:
     """`upload`, for one tensor that may be there already, or need its gradient back."""
-    if values.device == device or values.requires_grad:
-        return values.to(device)
-    return upload(device, values.numpy())[0]
+    if values.is_cpu and device.type != "cpu" and not values.requires_grad:
+        return upload(device, values.numpy())[0]
+    return values.to(device)
 
 
 def pinned_bytes(count: int) -> Tensor:

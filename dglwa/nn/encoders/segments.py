@@ -19,7 +19,7 @@ from dglwa._kernels.jit import Plan
 from dglwa._kernels.row import MAX_WIDTH
 from dglwa._kernels.switch import kernels_enabled
 from dglwa._kernels.train.messages import add_products, factor_grads
-from dglwa.devices import sum_rows, upload
+from dglwa.devices import beside, sum_rows, take_rows
 
 # From a graph to its ends on a device, and from an edge feature to its values there.
 _COPIES = WeakIdKeyDictionary()
@@ -43,18 +43,12 @@ def keep_copies(g: dgl.DGLGraph, u: Tensor, v: Tensor, edata: dict[str, Tensor])
 
 def ends(g: dgl.DGLGraph, device: torch.device) -> tuple[Tensor, Tensor]:
     u, v = _COPIES.get(g) or g.edges()
-    return _moved(u, device).long(), _moved(v, device).long()
+    return beside(u, device).long(), beside(v, device).long()
 
 
 def edge_feature(g: dgl.DGLGraph, name: str, device: torch.device) -> Tensor:
     values = g.edata[name]
-    return _moved(_COPIES.get(values, values), device)
-
-
-def _moved(values: Tensor, device: torch.device) -> Tensor:
-    if values.is_cpu and device.type != "cpu" and not values.requires_grad:
-        return upload(device, values.numpy())[0]
-    return values.to(device)
+    return beside(_COPIES.get(values, values), device)
 
 
 def _reduce(values: Tensor, nodes: Tensor, count: int, how: str) -> Tensor:
@@ -72,7 +66,7 @@ def weighted_sum(g: dgl.DGLGraph, feat: Tensor, factor: Tensor) -> Tensor:
     if runs_in_dgl(g, feat):
         return dgl.ops.u_mul_e_sum(g, feat, factor)
     u, v = ends(g, feat.device)
-    return _reduce(feat[u] * factor, v, g.num_dst_nodes(), "sum")
+    return _reduce(take_rows(feat, u) * factor, v, g.num_dst_nodes(), "sum")
 
 
 def edge_softmax(g: dgl.DGLGraph, logits: Tensor) -> Tensor:
@@ -80,7 +74,7 @@ def edge_softmax(g: dgl.DGLGraph, logits: Tensor) -> Tensor:
         return dgl.ops.edge_softmax(g, logits)
     v = ends(g, logits.device)[1]
     raised = (logits - _reduce(logits.detach(), v, g.num_dst_nodes(), "max")[v]).exp()
-    return raised / _reduce(raised, v, g.num_dst_nodes(), "sum")[v]
+    return raised / take_rows(_reduce(raised, v, g.num_dst_nodes(), "sum"), v)
 
 
 def relational_sum(
@@ -102,7 +96,7 @@ def relational_sum(
             etypes,
             g.num_dst_nodes(),
         )
-    return weighted_sum(g, feat, relation[etypes] * factor[:, None])
+    return weighted_sum(g, feat, take_rows(relation, etypes) * factor[:, None])
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
