@@ -1,7 +1,8 @@
 """The scanner for a GPU that has Triton."""
 
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
+from subprocess import CalledProcessError
 
 import numpy as np
 import torch
@@ -17,9 +18,14 @@ _OLDEST_GPU = (8, 0)  # the compute capability that Triton supports
 
 @cache
 def has_triton(device: torch.device) -> bool:
-    """Torch brings it on Linux only."""
-    is_supported = device.type == "cuda" and torch.cuda.get_device_capability(device) >= _OLDEST_GPU
-    return is_supported and find_spec("triton") is not None
+    """Torch brings it on Linux only, and it starts only with a C compiler and Python's headers."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < _OLDEST_GPU:
+        return False
+    try:
+        import_module("triton.runtime").driver.active.get_current_target()
+    except (ImportError, RuntimeError, CalledProcessError):
+        return False
+    return True
 
 
 class GpuScanner(DenseScanner):
