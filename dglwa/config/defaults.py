@@ -28,7 +28,7 @@ _OWN_NEGATIVES = 32
 _PATH_QUERIES = ((12, 9000), (1.6, 30_000), (0.8, 75_000), (0.34, 200_000))
 _MOST_BASES = 4000  # over all relations, since each step updates them all
 # By a run with many negatives, within the limits on epochs.
-_TRIPLES_SEEN = {"quick": 2_100_000, "default": 2_100_000, "best": 3_000_000}
+_TRIPLES_SEEN = {"quick": 1_200_000, "default": 2_100_000, "best": 3_000_000}
 
 
 def sample_scorer(config: Config) -> Scorer:

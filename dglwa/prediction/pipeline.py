@@ -30,7 +30,7 @@ from dglwa.registry import import_all
 import_all("dglwa.prediction.sources")
 
 # For each effort: the validation queries that are fitted on, and the others that are sampled.
-_QUERIES = {"quick": (10_000, 1500), "default": (24_000, 8000), "best": (40_000, 16_000)}
+_QUERIES = {"quick": (6000, 1500), "default": (24_000, 8000), "best": (40_000, 16_000)}
 _QUERIES_OF_THE_MODEL = 4000  # for its own probabilities
 _ALWAYS = ("embedding", "popularity")
 
