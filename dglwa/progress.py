@@ -38,13 +38,15 @@ def progress(stage: str, total: float, done: int = 0) -> Iterator[Callable[..., 
             task = bar.add_task(stage, total=total, completed=done, note="")
             yield lambda now, note="": bar.update(task, completed=now, note=note)
         return
-    start = last = time.monotonic()
+    last, first = time.monotonic(), None
 
     def show(now: float, note: str = "") -> None:
-        nonlocal last
-        if time.monotonic() - last > _LINE_SECONDS and now > done:
+        nonlocal last, first
+        # The pace counts from the first report, since the work before it may include compiling.
+        began, had = first = first or (time.monotonic(), now)
+        if time.monotonic() - last > _LINE_SECONDS and now > had:
             last = time.monotonic()
-            left = (last - start) * (total - now) / (now - done)
+            left = (last - began) * (total - now) / (now - had)
             log.info("%s: %.0f%%, about %.0f s left. %s", stage, 100 * now / total, left, note)
 
     yield show

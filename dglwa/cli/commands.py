@@ -161,7 +161,7 @@ def audit(args: Namespace) -> None:
         table = run.audit_table(args.top, args.by or "support")
         emit(iter([table]), args.out, "json" if args.json else "text")
         return
-    lists = {"support": "The facts that the rest of the graph supports least:"}
+    lists = {"support": "The least supported facts. `doubt` orders them, and is no probability:"}
     if run.fitted.has_weights:
         lists["weight"] = "\nThe most surprising weights:"
     for by, title in lists.items():

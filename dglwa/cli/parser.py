@@ -154,8 +154,9 @@ def build_parser() -> argparse.ArgumentParser:
         "RUN",
         settings=False,
     )
-    for name in ("head", "relation", "tail"):
-        explain.add_argument(name, metavar=name.upper())
+    explain.add_argument("head", metavar="HEAD")
+    explain.add_argument("relation", metavar="RELATION", nargs="?", help="if there are several")
+    explain.add_argument("tail", metavar="TAIL")
     explain.add_argument("--top", type=int, default=5, help="how many rules to print (5)")
     explain.add_argument("--examples", type=int, default=3, help="how many groundings of each (3)")
     _switches(explain, json="print every rule as JSON")

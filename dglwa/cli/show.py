@@ -102,17 +102,13 @@ def explanation(found: dict[str, Any], top: int) -> str:
         f"Known, in {' and '.join(found['known_in'])}." if found["known_in"] else "A new triple.",
     ]
     if shares := [row for row in found["sources"] if row["share"] >= 0.005]:
-        lines += [
-            "",
-            "Each source's share of what lifts it above its rivals, and its own rank for it:",
-        ]
         rows = [
             [f"  {x['source']}".replace("_", " "), f"{x['share']:.0%}", str(x["rank"] or "-")]
             for x in shares
         ]
-        lines.append(aligned(rows))
+        lines += ["", aligned([["Evidence", "Share", "Rank by it alone"], *rows])]
     if found.get("paths"):
-        lines += ["", "The strongest paths, with what each adds to the path network's logit:"]
+        lines += ["", "The strongest paths: what each adds to the path network's score, and its facts:"]
         lines += [f"  {path['effect']:.3g} by {_facts(path['triples'])}" for path in found["paths"]]
     if not found["rules"]:
         lines += ["", "No rule infers it from the known facts."]

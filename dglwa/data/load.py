@@ -3,12 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dglwa.data.assemble import assemble
 from dglwa.data.options import DataOptions
 from dglwa.data.sources import read_sources
 from dglwa.errors import InputError
 from dglwa.graph.leakage import unseen
 from dglwa.graph.triples import FlatGraph
+
+_ENOUGH_LINKS = 10_000  # to see whether any is listed both ways
 
 
 def unwrapped(source: Any) -> Any:
@@ -26,11 +30,23 @@ def with_reverses(graph: FlatGraph, options: DataOptions) -> FlatGraph:
     """Both directions of each triple, where the user or its file says that it is undirected."""
     if options.undirected:
         return graph.mirrored()
-    return (
-        graph.mirrored(graph.undirected)
-        if graph.undirected and options.undirected is None
-        else graph
-    )
+    if options.undirected is None and graph.undirected:
+        return graph.mirrored(graph.undirected)
+    if options.undirected is None and _may_list_pairs(graph):
+        return graph.noting(
+            "No link is listed both ways, so each is taken to go one way only. If the order of "
+            "its ends means nothing, set data.undirected = true."
+        )
+    return graph
+
+
+def _may_list_pairs(graph: FlatGraph) -> bool:
+    """One kind of link, among things that stand at either end, and never the reverse of another."""
+    schema, links = graph.schema, graph.train
+    if schema.num_relations > 1 or not np.isin(links.head, links.tail).any():
+        return False
+    some = links[links.head != links.tail][:_ENOUGH_LINKS]
+    return not np.isin(some.reversed().keys(schema), links.keys(schema)).any()
 
 
 def read_flat(source: Any, options: DataOptions, nodes: Any = None) -> FlatGraph:

@@ -21,9 +21,10 @@ from dglwa.progress import log
 
 def only_relation(schema: Schema) -> str:
     if schema.num_relations > 1:
+        names = ", ".join(map(repr, schema.relations[:3]))
         raise InputError(
-            f"Name the relation: this graph has {schema.num_relations}, such as "
-            f"{schema.relations[0]!r}."
+            f"Name the relation: this graph has {schema.num_relations}, such as {names}. To treat "
+            "all links alike, train with --relation-column none."
         )
     return schema.relations[0]
 

@@ -122,8 +122,9 @@ def other_metrics(metrics: dict[str, Any]) -> dict[str, str]:
         for key in served
         if key.startswith("precision@")
     )
-    probabilities = ", ".join(
-        f"{stated[key]['stated']:.3g} stated and {stated[key]['observed']:.3g} true for {title}"
+    probabilities = "; ".join(
+        f"{100 * stated[key]['stated']:.3g}% of {title} were expected to be true and "
+        f"{100 * stated[key]['observed']:.3g}% were"
         for key, title in _SEEN.items()
         if key in stated
     )

@@ -46,10 +46,7 @@ class Audit:
     def doubts(self) -> Doubts:
         doubts = find_doubts(self.context, self.facts, self._embed)
         found = ", ".join(f"{x:.2f} by {name}" for name, x in doubts.check.items())
-        log.info(
-            "Planted facts were found with an average precision of %s.",
-            found,
-        )
+        log.info("As a check, false facts were added to a copy. Average precision: %s.", found)
         if unknown := len(self.facts.first) - len(doubts.triples):
             log.info("%s facts are not judged: too little else is known of an end.", f"{unknown:,}")
         return doubts

@@ -207,7 +207,7 @@ class Run(RunState):
         the `rules` that infer it, each has up to `examples` sets of facts in `because`.
         """
         schema = self.flat.schema
-        (number,) = schema.relation_ids([relation])
+        (number,) = schema.relation_ids([only_relation(schema) if relation is None else relation])
         head = schema.label_of(head, schema.inverse(number))
         tail = schema.label_of(tail, number)
         triple = read_triples(schema, [(head, schema.relations[number], tail)], DataOptions())

@@ -97,7 +97,7 @@ class Scaling:
         if curve == LOG:
             return f"becomes log(1 + w) / log(1 + {np.expm1(span):g})"
         if curve == LOGISTIC:
-            return f"has a heavy tail, so its median {np.exp(offset):g} becomes 0.5"
+            return f"has a few very large weights, so its median {np.exp(offset):g} becomes 0.5"
         if offset:
             return f"is stretched from {offset:g} to {offset + span:g}"
         return f"is divided by {span:g}"

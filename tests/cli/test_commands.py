@@ -271,3 +271,12 @@ def test_tpe_prunes_and_refuses_another_space(family, tmp_path):
     ):
         with pytest.raises(dglwa.InputError, match=message):
             dglwa.sweep(family, config | {"space": space}, tmp_path)
+
+
+def test_explain_needs_no_relation_where_there_is_only_one(cli, tmp_path):
+    ring = [(f"n{i}", f"n{(i + step) % 40}") for i in range(40) for step in (1, 2)]
+    path = write_rows(tmp_path / "ring.tsv", [("from", "to"), *ring])
+    dglwa.fit(path, out := tmp_path / "run", **QUICK)
+    text = cli("explain", out, "n1", "n4").out
+    assert text.startswith("(n1, linked_to, n4)")
+    assert text == cli("explain", out, "n1", "linked_to", "n4").out

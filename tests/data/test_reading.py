@@ -253,3 +253,20 @@ def test_real_downloads_need_no_flags(name, data_root):
 )
 def test_merging_gives_the_papers_totals(name, total, data_root):
     assert dglwa.inspect(data_root / name)["triples"] == total
+
+
+@pytest.mark.parametrize(
+    ("header", "links"),
+    [
+        ("Protein A,Protein B", 6),
+        ("gene_a,gene_b", 6),
+        ("Interactor A,Interactor B", 6),
+        ("protein1,protein2", 6),
+        ("source,target", 3),
+    ],
+)
+def test_pairs_of_like_things_have_no_direction_and_others_say_so(tmp_path, header, links):
+    (path := tmp_path / "pairs.csv").write_text(f"{header}\nRPL5,RPL7\nRPL7,RPS3\nRPS3,RPS9\n")
+    graph = load_flat(path)
+    assert len(graph.train) == links
+    assert any("one way only" in note for note in graph.notes) == (links == 3)

@@ -125,7 +125,8 @@ ENDS += [
     for end in ("id", "name", "label", "entity", "node", "nodeid")
     for head, tail in ENDS
 ]
-UNORDERED = r"(protein|gene|node)1(\w*) \1[2]\2"  # two like things, which have no direction
+# Two like things, which have no direction.
+UNORDERED = r"(protein|gene|node|interactor)(?:1(\w*) \1[2]\2|a(\w*) \1b\3)"
 
 _NAMES = {
     "relation": "predicate relation relationship rel metaedge relationtype edgetype relationid "

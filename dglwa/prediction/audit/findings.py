@@ -14,6 +14,7 @@ from dglwa.prediction.weight_regressor import WeightRegressor
 from dglwa.progress import counted
 
 _FEWEST_FACTS = 100
+_FAR_BEHIND = 0.05  # any nearer the front, and its place is no reason for doubt
 _LEAST_MARGIN = 0.01  # of an interval, so that a weight is not surprising by a hair
 
 
@@ -40,7 +41,9 @@ def least_supported(context: Context, facts: Facts, doubts: Doubts, top: int) ->
             reason += f" Its {end} is the {end} of no other fact of this relation." * bool(
                 has_no_other
             )
-        reasons.append(f"{reason} An embedding prefers {behind:.0%} of the relation's usual ends.")
+        if behind >= _FAR_BEHIND:
+            reason += f" To an embedding, {behind:.0%} of the relation's usual ends fit better."
+        reasons.append(reason)
     doubt = doubts.doubt[best].astype(np.float32)
     return _table(context, triples, doubt=doubt, reason=pa.array(reasons, pa.string()))
 
