@@ -1,10 +1,11 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint test-dgl21 test-dgl22 test-scatter test-install bench
+.PHONY: demo test lint test-dgl22 test-scatter test-install bench
 
-.venv/installed: setup.cfg constraints.txt
+.venv/installed: setup.cfg setup.py constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable '.[dev]'
 	touch $@
@@ -22,18 +23,10 @@ lint: .venv/installed
 test: lint
 	OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=2 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
-DGL_TESTS := tests/graph tests/rules tests/sampling tests/nn
-
-# DGL 2.1.0 is the last for Linux, and it needs dglwa's help to import.
-test-dgl21: .venv/installed
-	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/dgl21 dgl==2.1.0
-	PYTHONPATH=.venv/dgl21 $(BIN)/python -c "import dglwa, dgl; assert dgl.__version__ == '2.1.0'"
-	PYTHONPATH=.venv/dgl21 $(BIN)/pytest --quiet $(DGL_TESTS)
-
 # macOS and Windows get DGL 2.2, which has no Linux wheel. So its Python files run on 2.1's library.
-test-dgl22: test-dgl21
-	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/dgl22 --platform win_amd64 dgl==2.2.1
-	cp .venv/dgl21/dgl/libdgl.so .venv/dgl22/dgl/
+test-dgl22: .venv/installed
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/dgl22 --python-version 3.12 --platform win_amd64 dgl==2.2.1
+	cp .venv/lib/*/site-packages/dgl/libdgl.so .venv/dgl22/dgl/
 	PYTHONPATH=.venv/dgl22 $(BIN)/python -c "import dglwa, dgl; assert dgl.__version__ == '2.2.1'"
 	PYTHONPATH=.venv/dgl22 $(BIN)/pytest --quiet tests/graph tests/sampling
 
@@ -43,8 +36,9 @@ test-scatter: .venv/installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(PIP) --no-build-isolation --editable '.[scatter]'
 	DGLWA_SCATTER=1 $(BIN)/pytest --quiet tests/nn/test_encoders.py -k backend
 
+# On the newest Python, which users are likeliest to have.
 test-install:
-	PYTHON=$(PYTHON) bash .ci/install
+	PYTHON=$(NEWEST_PYTHON) bash .ci/install
 
 # The peers get an environment of their own, since one needs an old setuptools.
 bench:

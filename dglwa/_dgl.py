@@ -9,9 +9,9 @@ from packaging.version import Version
 
 
 def _graphbolt_is_broken() -> bool:
-    """DGL 2.0 to 2.2 import GraphBolt, whose binaries exist only for a torch older than ours."""
+    """DGL 2.1 and 2.2 import GraphBolt, whose binaries exist only for a torch older than ours."""
     try:
-        return (2, 0) <= Version(version("dgl")).release[:2] <= (2, 2)
+        return Version(version("dgl")).release[:2] <= (2, 2)
     except PackageNotFoundError:
         return False
 

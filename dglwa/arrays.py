@@ -2,19 +2,18 @@
 
 import zlib
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 Arrays = dict[str, np.ndarray]
-T = TypeVar("T")
 
 
-def under(prefix: str, values: Mapping[str, T]) -> dict[str, T]:
+def under[T](prefix: str, values: Mapping[str, T]) -> dict[str, T]:
     return {f"{prefix}.{name}": value for name, value in values.items()}
 
 
-def inside(prefix: str, values: Mapping[str, T]) -> dict[str, T]:
+def inside[T](prefix: str, values: Mapping[str, T]) -> dict[str, T]:
     start = f"{prefix}."
     return {name[len(start) :]: value for name, value in values.items() if name.startswith(start)}
 

@@ -2,19 +2,17 @@
 
 import importlib
 import pkgutil
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from dglwa.errors import InputError, unknown
 from dglwa.progress import log
-
-T = TypeVar("T")
 
 
 class Unregistered(InputError):
     """No class has that name."""
 
 
-class Registry(Generic[T]):
+class Registry[T]:
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.classes: dict[str, type[T]] = {}

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, Self, get_args
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from dglwa.errors import InputError, unknown
-
-S = TypeVar("S", bound="Settings")
 
 
 def setting(default: Any, description: str, **bounds: Any) -> Any:
@@ -27,7 +25,7 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def parse(cls: type[S], values: Mapping[str, Any]) -> S:
+    def parse(cls, values: Mapping[str, Any]) -> Self:
         """Validate, with one plain message for the first fault."""
         try:
             return cls.model_validate(
@@ -50,8 +48,8 @@ class Settings(BaseModel):
     def dotted_fields(cls) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         for name, field in cls.model_fields.items():
-            kind = field.annotation  # on Python 3.10, `dict[str, Any]` passes for a type
-            if isinstance(kind, type) and not get_origin(kind) and issubclass(kind, Settings):
+            kind = field.annotation
+            if isinstance(kind, type) and issubclass(kind, Settings):
                 fields |= {f"{name}.{k}": v for k, v in kind.dotted_fields().items()}
             else:
                 fields[name] = field

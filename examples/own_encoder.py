@@ -2,7 +2,7 @@
 
 import tempfile
 
-import dglwa  # isort: skip  (on Python 3.12 it must come before dgl)
+import dglwa  # isort: skip  (in an editable install it must come before dgl)
 import dgl
 import torch
 

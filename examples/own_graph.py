@@ -1,6 +1,6 @@
 """From a typed DGL heterograph of your own to embeddings in its `ndata`."""
 
-import dglwa  # isort: skip  (on Python 3.12 it must come before dgl)
+import dglwa  # isort: skip  (in an editable install it must come before dgl)
 import dgl
 import torch
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from filelock import FileLock
 from numba import njit, types
@@ -21,8 +21,6 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _Library(JITCodeLibrary):
@@ -43,7 +41,7 @@ _OPTIONS["pipeline_class"] = _Compiler
 _REORDERED: set[Callable[..., Any]] = set()
 
 
-def reordered(function: F) -> F:
+def reordered[F: Callable[..., Any]](function: F) -> F:
     """Let this helper's sums be reordered, so that its loops vectorise. No other arithmetic is."""
     _REORDERED.add(function)
     return function
@@ -72,7 +70,7 @@ class _SharedCache(FunctionCache):
             super().save_overload(*args)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile an entry point. It makes no arrays of its own, so it needs no reference counts."""
     # Numba notices edits only in the entry point's own file, so all the sources name the cache.
     function.__qualname__ += f"_{_digest(*_SOURCES)}"
@@ -88,7 +86,7 @@ def _inlined(function: Callable[..., Any]) -> Any:
     return njit(forceinline=True, no_cpython_wrapper=True, fastmath=fastmath, **_OPTIONS)(function)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper that only kernels call."""
     return cast(F, _inlined(function))
 

@@ -7,12 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 
 @cache
@@ -38,7 +35,7 @@ def _is_worker() -> bool:
     return threading.current_thread().name.startswith("dglwa")
 
 
-def spread(work: Callable[..., T], *args: Any, most: int | None = None) -> list[T]:
+def spread[T](work: Callable[..., T], *args: Any, most: int | None = None) -> list[T]:
     """Call `work(*args, part, parts)` once on each thread, this one included.
 
     `most` limits the parts, since waking a thread costs more than a small job does.
@@ -52,7 +49,7 @@ def spread(work: Callable[..., T], *args: Any, most: int | None = None) -> list[
     return [first, *rest]
 
 
-def ahead(work: Callable[[S], T], jobs: Iterable[S], most: int = 4) -> Iterator[T]:
+def ahead[S, T](work: Callable[[S], T], jobs: Iterable[S], most: int = 4) -> Iterator[T]:
     """Yield `work(job)` for each job, in order, while other threads do the next few.
 
     Rather than wait, this thread does one of them too, unless only one may run at a time.
@@ -87,7 +84,7 @@ def one_torch_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def share_out(
+def share_out[S, T](
     work: Callable[[S, Any], T], jobs: Sequence[S], scratch: Callable[[], Any] = list
 ) -> Iterator[T]:
     """Yield `work(job, that thread's scratch)` for each job, in order, as threads come free."""

@@ -63,5 +63,6 @@ def main() -> None:
     gc.set_threshold(500_000)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     status = run(sys.argv[1:])
-    gc.freeze()
+    if "triton" not in sys.modules:  # it would report its frozen objects as leaks
+        gc.freeze()
     sys.exit(status)

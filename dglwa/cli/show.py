@@ -108,7 +108,10 @@ def explanation(found: dict[str, Any], top: int) -> str:
         ]
         lines += ["", aligned([["Evidence", "Share", "Rank by it alone"], *rows])]
     if found.get("paths"):
-        lines += ["", "The strongest paths: what each adds to the path network's score, and its facts:"]
+        lines += [
+            "",
+            "The strongest paths, with what each adds to the path network's score:",
+        ]
         lines += [f"  {path['effect']:.3g} by {_facts(path['triples'])}" for path in found["paths"]]
     if not found["rules"]:
         lines += ["", "No rule infers it from the known facts."]

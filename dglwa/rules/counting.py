@@ -85,7 +85,7 @@ def supported(
 
     heads = sorted(least, key=lambda head: -index.sizes[head])
     tables, done, candidates = [np.zeros(0, FIELDS)], 0, 0
-    with progress("Counting support", index.sizes[heads].sum()) as show:
+    with progress("Counting support", int(index.sizes[heads].sum())) as show:
         for head, found in zip(heads, share_out(count, heads, scratch), strict=True):
             tables += found
             if (candidates := candidates + sum(map(len, found))) > MAX_CANDIDATES:

@@ -4,7 +4,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -28,9 +28,6 @@ from dglwa.storage import migrations
 from dglwa.storage.folder import RunFolder
 from dglwa.storage.start import Start
 from dglwa.training.parts import build_scorer, resolve_device
-
-M = TypeVar("M", bound=nn.Module)
-S = TypeVar("S", bound="RunState")
 
 _PARAMETERS = ("entities", "scorer", "loss", "encoder", "inputs", "served")
 _PROBES = 8  # training triples whose scores show whether a scorer is still the one that was trained
@@ -157,7 +154,7 @@ class RunState:
         return np.asarray(self.model.score_answers(*self.flat.train[:_PROBES].columns[:3]))
 
     @classmethod
-    def read(cls: type[S], path: str | Path, device: str) -> S:
+    def read(cls, path: str | Path, device: str) -> Self:
         folder, where = RunFolder(path), resolve_device(device)
         start = folder.read_start()
         if not folder.has("model"):
@@ -246,7 +243,7 @@ def context_of(
     return context.moved(start.graph_with(), model) if start.flat.arriving else context
 
 
-def restore(module: M, arrays: Arrays) -> M:
+def restore[M: nn.Module](module: M, arrays: Arrays) -> M:
     try:
         module.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     except RuntimeError as error:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import cycle, islice
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,7 +21,6 @@ from dglwa.progress import log
 from dglwa.training.parts import resolve_device
 from dglwa.training.table import Gradients, Table
 
-T = TypeVar("T")
 Arrived = tuple[np.ndarray, Tensor, np.ndarray | Tensor]  # `Gradients`, whose uses stay on any GPU
 
 # The others wait while rank 0 finishes a run. A dead rank is noticed by its closed connections.
@@ -52,7 +51,7 @@ class Group:
     def sum(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    def in_step(self, batches: list[T]) -> Iterator[T]:
+    def in_step[T](self, batches: list[T]) -> Iterator[T]:
         """Ranks must take equally many steps. With several node types one may have cut its block
         into fewer batches, and then repeats some.
         """

@@ -83,7 +83,7 @@ def test_torch_running_out_of_memory_is_a_refusal(allocate, family, tmp_path, cl
 @pytest.mark.parametrize(
     ("name", "allowed", "refused"),
     [
-        ("dgl", ["1.1.3", "2.1.0", "2.2.1"], []),
+        ("dgl", ["2.1.0", "2.2.1"], []),
         ("torch", ["2.4.1"], ["2.4.0"]),
         ("pydantic", ["2.11.0"], ["2.10.6"]),
         ("numba", [], ["1.0"]),

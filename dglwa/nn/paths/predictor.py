@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import dgl
 import numpy as np
@@ -29,8 +29,6 @@ if TYPE_CHECKING:  # importing it loads the readers, which `dglwa.nn` does witho
     from dglwa.sampling.subgraphs import SubgraphSampler
 
 _QUERIES_IN_BATCH = 64
-
-T = TypeVar("T")
 
 
 class PathPredictor(ListPredictor):
@@ -103,7 +101,7 @@ class PathPredictor(ListPredictor):
             )
         return cut
 
-    def in_batches(self, work: Callable[..., T], *queries: np.ndarray) -> list[T]:
+    def in_batches[T](self, work: Callable[..., T], *queries: np.ndarray) -> list[T]:
         """`work`'s results on some queries at a time, from all the threads."""
         is_fused = self.fused and kernels_enabled()
 
