@@ -1,7 +1,6 @@
 """Fills in the settings that the user left out, to suit the scorer, the loss and the graph."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from dglwa.config.settings import Config
 from dglwa.graph.leakage import leaks
 from dglwa.graph.triples import FlatGraph
+from dglwa.lazy import cached_property
 from dglwa.nn.losses.base import LOSSES, Loss
 from dglwa.nn.scorers.base import SCORERS, Scorer
 from dglwa.nn.scorers.comparators import L1, L2, Dot, Modulus, SquaredL2

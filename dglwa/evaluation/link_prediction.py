@@ -1,6 +1,5 @@
 """Link prediction, plain and weight-aware, with its breakdowns."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from dglwa.evaluation.ranking import Ranks, rank
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import leaks
 from dglwa.graph.triples import FlatGraph, Triples, plain
+from dglwa.lazy import cached_property
 from dglwa.nn.predictor import Predictor
 from dglwa.progress import log
 from dglwa.sampling.negative_graph import QueryGraph, sides_beyond

@@ -1,13 +1,13 @@
 """The known answers of every query."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from dglwa._kernels.search import Lists, locate
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 
 
 class Adjacency:

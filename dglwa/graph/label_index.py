@@ -1,11 +1,12 @@
 """Finds labels among a graph's, whether one is asked for or millions."""
 
 from bisect import bisect_left
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from dglwa.lazy import cached_property
 
 _FEW = 8  # labels, which a search finds sooner than a table of them all can be built
 _SCANS = 4  # look-ups that one command makes; sorting pays only if more follow

@@ -1,7 +1,6 @@
 """How often a triple comes with each of its possible restatements, in the training graph."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 
 _MOST_TRIPLES = 4_000_000  # beyond which a sample of the pairs serves as well
 _MISSING = 0.1  # the share of its facts that a graph is taken to lack

@@ -62,8 +62,9 @@ def ordered_ends(triples: Triples) -> tuple[np.ndarray, np.ndarray]:
 def _named_reverses(schema: Schema) -> list[tuple[int, int, bool]]:
     """The types that `dgl.AddReverse` made, however few of their edges are left."""
     number = {edge_type: i for i, edge_type in enumerate(schema.edge_types)}
-    pairs = ((i, number.get((v, f"rev_{name}", u), -1)) for (u, name, v), i in number.items())
-    return [(min(pair), max(pair), True) for pair in pairs if pair[1] >= 0]
+    reverses = {(v, name[4:], u): i for (u, name, v), i in number.items() if name[:4] == "rev_"}
+    pairs = [(number[edge_type], reverses[edge_type]) for edge_type in number.keys() & reverses]
+    return [(min(pair), max(pair), True) for pair in pairs]
 
 
 def _overlapping(schema: Schema, triples: Triples) -> list[tuple[int, int, bool]]:

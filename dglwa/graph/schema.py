@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from dglwa.errors import InputError, unknown
 from dglwa.graph import label_index
 from dglwa.graph.label_index import LabelIndex
 from dglwa.graph.spelling import normalised
+from dglwa.lazy import cached_property
 
 ENTITY = "entity"  # the node type of a graph that has only one
 

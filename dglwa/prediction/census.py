@@ -3,13 +3,13 @@
 Users also ask about entities that lack nothing, so held-out queries alone would flatter a model.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from dglwa._kernels.search import locate
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.prediction.context import Context
 
 _UNLIKELY = 0.15  # the share of a sample that is spent on queries with no sign of an answer

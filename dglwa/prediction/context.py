@@ -1,15 +1,15 @@
 """What sources of evidence, and all else that follows training, are fitted from."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
-from dglwa._kernels.search import Lists, search
+from dglwa._kernels.search import Lists, group_rows, search
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.restatement_rates import RestatementRates
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.triples import FlatGraph, Triples
+from dglwa.lazy import cached_property
 from dglwa.nn.link_model import LinkModel
 from dglwa.prediction.roles import Roles
 from dglwa.rules.rule_base import RuleBase
@@ -90,17 +90,18 @@ class Context:
     def link_order(self) -> np.ndarray:
         """For each position of `known`, the training triple that stands there."""
         keys = self.flat.schema.key(*self.flat.train.queries(self.flat.schema))
-        return (np.argsort(keys) % len(self.flat.train)).astype(np.int32)
+        return np.argsort(keys).astype(np.int32) % len(self.flat.train)
 
     @cached_property
     def link_ranks(self) -> np.ndarray:
         """For each position of `known`: its weight's rank within its relation, from 0 to 2."""
-        relation, bits = self.links.relation, self.links.weight.view(np.int32)
-        keys = relation.astype(np.int64) << 32 | bits  # positive floats sort as their bits do
-        _, place, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        sizes = np.bincount(relation)
-        below = (counts.cumsum() - counts / 2)[place] - (sizes.cumsum() - sizes)[relation]
-        return (2 * below / sizes[relation]).astype(np.float32)[self.link_order]
+        ranks = np.empty(len(self.links), np.float32)
+        for rows in group_rows(self.links.relation):
+            _, place, counts = np.unique(
+                self.links.weight[rows], return_inverse=True, return_counts=True
+            )
+            ranks[rows] = (2 * (counts.cumsum() - counts / 2) / len(rows))[place]
+        return ranks[self.link_order]
 
     @cached_property
     def runs_back(self) -> np.ndarray:

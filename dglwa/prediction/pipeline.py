@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from dglwa.arrays import Arrays, check_floats, check_indices, inside, require, u
 from dglwa.errors import InputError
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.nn.predictor import Predictor, TriplePredictor
 from dglwa.prediction.calibration import Calibrator, Lack
 from dglwa.prediction.census import Census, Queries, apart_from, at_most, queries_of

@@ -1,7 +1,6 @@
 """A few validation queries, on which a source is tuned and seen to be worth its time."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from dglwa.evaluation.list_ranking import ranks_in_lists
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.leakage import leaks
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.prediction.context import Context
 from dglwa.sampling.negative_graph import QueryGraph
 

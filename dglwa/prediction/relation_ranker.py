@@ -1,7 +1,6 @@
 """Which relation joins two entities. Ranking entities does not teach that, so it has a model."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from dglwa._kernels.threads import one_torch_thread
 from dglwa.errors import InputError
 from dglwa.evaluation.metrics import rank_metrics
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.prediction.combiner.folded_network import FoldedNetwork
 from dglwa.prediction.context import Context
 from dglwa.prediction.roles import rates_of

@@ -1,11 +1,11 @@
 """The roles that entities play: the directed relations under which they have answers."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dglwa._kernels.search import Lists
+from dglwa.lazy import cached_property
 from dglwa.rules.index import JoinIndex
 
 _MOST_ROLES = 200  # an entity with more says little of which go together, and costs their square

@@ -1,7 +1,6 @@
 """Predicts a triple's weight, and an interval for it, with boosted trees."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from dglwa._kernels.search import locate
 from dglwa.arrays import Arrays, inside, under
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.prediction.context import Context
 from dglwa.prediction.features.triple import TripleFeatures
 from dglwa.prediction.features.weights import FOLDS, Folds

@@ -1,13 +1,12 @@
 """The training graph in the two sparse forms that joins need."""
 
-from functools import cached_property
-
 import numpy as np
 
 from dglwa._kernels.rules.links import Pairs, Runs
 from dglwa.graph.adjacency import Adjacency
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 
 
 def _bounds(values: np.ndarray, count: int) -> np.ndarray:

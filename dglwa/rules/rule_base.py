@@ -1,12 +1,12 @@
 """The one place where a training graph meets its rules."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.progress import counted, log
 from dglwa.rules.centrality import information_content, pagerank
 from dglwa.rules.counting import TooMuchWork

@@ -1,7 +1,6 @@
 """Audits a run's graph: joins the search for unsupported facts and for surprising weights."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from dglwa.config.defaults import with_defaults
 from dglwa.config.settings import Config
 from dglwa.graph.triples import FlatGraph
+from dglwa.lazy import cached_property
 from dglwa.nn.link_model import LinkModel
 from dglwa.prediction.audit.doubt import Doubts, find_doubts
 from dglwa.prediction.audit.facts import Facts

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from dglwa.errors import InputError, choose
 from dglwa.evaluation.options import EvaluationOptions
 from dglwa.graph.heterograph import to_heterograph
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.nn.link_model import LinkModel
 from dglwa.nn.predictor import Predictor
 from dglwa.prediction.answers import Answerer

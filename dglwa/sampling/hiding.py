@@ -3,6 +3,7 @@
 import numpy as np
 
 from dglwa._kernels.paths.view import EDGE, PAIR, RESTATEMENTS
+from dglwa._kernels.search import locate
 from dglwa.graph.restatements import Restatements, ordered_ends
 from dglwa.graph.triples import Triples
 
@@ -35,9 +36,10 @@ def _unordered_pairs(triples: Triples, count: int) -> np.ndarray:
 
 def _company(train: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each key of the two splits: how many other training triples have it."""
-    _, key = np.unique(np.append(train, valid), return_inverse=True)
-    counts = np.bincount(key[: len(train)], minlength=len(key))[key]
-    return counts[: len(train)] - 1, counts[len(train) :]
+    ordered = np.sort(train)
+    repeated, others = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
+    of_train = np.append(others, 0).astype(np.int32)[locate(repeated, train)]
+    return of_train, np.searchsorted(ordered, valid, "right") - np.searchsorted(ordered, valid)
 
 
 def _found_and_expected(

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import dgl
@@ -10,6 +9,7 @@ import numpy as np
 
 from dglwa._kernels.paths.subgraphs import INPUTS, SPARE, Limits, Scratch, Subgraphs, cut_subgraphs
 from dglwa._kernels.paths.view import NOTHING, Edges
+from dglwa._kernels.search import group_rows
 from dglwa.data.load import load_flat
 from dglwa.errors import InputError, choose
 from dglwa.graph.adjacency import Adjacency
@@ -17,6 +17,7 @@ from dglwa.graph.restatement_rates import RestatementRates
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.subgraph_batches import as_batch
 from dglwa.graph.triples import FlatGraph
+from dglwa.lazy import cached_property
 from dglwa.sampling.hiding import HIDINGS, choose_hiding
 from dglwa.transforms.scaling import Scaling
 
@@ -184,16 +185,16 @@ class SubgraphSampler:
 
     @cached_property
     def _edges(self) -> Edges:
-        schema = self.schema
-        source, directed, target = self.train.queries(schema)
-        order = np.argsort(schema.key(source, directed, target))
-        source, weight = source[order], np.tile(self.train.weight, 2)[order]
-        kinds = np.zeros(schema.num_entities, np.int64)
-        np.bitwise_or.at(kinds, source, 1 << (directed[order] & 63).astype(np.int64))
+        schema, train = self.schema, self.train
+        order = np.argsort(schema.key(*train.queries(schema))).astype(np.int32)
+        source, directed, target = train.queries(schema)
+        directed, target, weight = directed[order], target[order], np.tile(train.weight, 2)[order]
+        source, kinds = source[order], np.zeros(schema.num_entities, np.int64)
+        np.bitwise_or.at(kinds, source, (1 << np.arange(64))[directed & 63])
         return Edges(
-            starts=np.searchsorted(source, np.arange(schema.num_entities + 1)),
-            directed=directed[order],
-            target=target[order],
+            starts=np.append(0, train.degrees(schema).cumsum()),
+            directed=directed,
+            target=target,
             weight=weight,
             strength=np.bincount(source, weight, schema.num_entities),
             kinds=kinds,
@@ -204,16 +205,14 @@ class SubgraphSampler:
     @cached_property
     def _commonest(self) -> np.ndarray:
         """A row for each directed relation, padded with -1."""
-        count = self.schema.num_entities
-        _, directed, answer = self.train.queries(self.schema)
-        keys, counts = np.unique(directed.astype(np.int64) * count + answer, return_counts=True)
-        directed, answer = np.divmod(keys, count)
-        order = np.lexsort((answer, -counts, directed))
-        directed, answer = directed[order], answer[order]
-        place = np.arange(len(order)) - np.searchsorted(directed, directed)
-        table = np.full((2 * self.schema.num_relations, min(self.common, count) + SPARE), -1)
-        fits = place < table.shape[1]
-        table[directed[fits], place[fits]] = answer[fits]
+        relations, train = self.schema.num_relations, self.train
+        width = min(self.common, self.schema.num_entities) + SPARE
+        table = np.full((2 * relations, width), -1)
+        for rows in group_rows(train.relation):
+            for first, answers in ((0, train.tail), (relations, train.head)):
+                answer, counts = np.unique(answers[rows], return_counts=True)
+                best = answer[np.argsort(-counts, kind="stable")[:width]]
+                table[first + train.relation[rows[0]], : len(best)] = best
         return table
 
     def _scratch(self) -> Scratch:

@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from dglwa.config.settings import Config
 from dglwa.errors import InputError
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import FlatGraph
+from dglwa.lazy import cached_property
 from dglwa.nn.link_model import LinkModel
 from dglwa.nn.scorers.base import SCORERS
 from dglwa.prediction.calibration import Lack

@@ -54,7 +54,7 @@ def test_wild_weights_come_first_with_what_was_expected(world, cli):
         )
         assert row["weight_high"] < row["weight"] == pytest.approx(0.95)
     text = cli("audit", out, "--top", 3).out
-    assert "supports least" in text and "It weighs 0.95" in text
+    assert "least supported" in text and "It weighs 0.95" in text
     assert "belongs to the run" in cli("audit", out, "--out", out / "run.json", status=2).err
     assert "top" in cli("audit", out, "--top", 0, status=2).err
 

@@ -1,5 +1,7 @@
 """Query subgraphs: what they hold, and that a hidden fact leaves no trace in them."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import dgl
@@ -175,3 +177,17 @@ def test_the_loader_deals_each_query_once_in_a_seeded_order():
 def test_bad_input_is_refused(call):
     with pytest.raises(dglwa.InputError):
         call(sampler_of(facts()))
+
+
+def test_threads_that_need_the_index_at_once_build_it_once(monkeypatch):
+    built, together = [], threading.Barrier(4)
+
+    def slow_index(*arguments):
+        built.append(arguments)
+        threading.Event().wait(0.05)
+
+    monkeypatch.setattr("dglwa.sampling.subgraphs.Adjacency", slow_index)
+    sampler = SubgraphSampler(FlatGraph.whole(SCHEMA, facts()))
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: (together.wait(), sampler.known), range(4)))
+    assert len(built) == 1

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,7 @@ from dglwa.data.numbers import NUMERIC
 from dglwa.data.options import DataOptions
 from dglwa.data.table import Expected, Table
 from dglwa.errors import InputError
+from dglwa.lazy import cached_property
 
 _SAMPLE = 8000  # rows, spread over the whole table since files are often sorted
 _FEW = 10  # among fewer rows, counts of labels show nothing

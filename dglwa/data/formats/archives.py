@@ -77,7 +77,9 @@ def _sheets(file: File, wanted: str | None) -> list[File]:
         if wanted not in (None, "all", *names):
             raise unknown("sheet", wanted, names)
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in names
             if wanted not in names or name == wanted or name.lower() == "nodes"
         }

@@ -43,7 +43,7 @@ def read_matrix_market(file: File, options: DataOptions) -> Rows:
 
     content = file.read()
     try:
-        matrix = sparse.coo_array(matrices.mmread(io.BytesIO(content)))
+        matrix = sparse.coo_array(matrices.mmread(io.BytesIO(content), spmatrix=False))
     except ValueError as error:
         raise InputError(f"{file.name} cannot be read as Matrix Market: {error}") from None
     is_symmetric = b"symmetric" in content[:200].partition(b"\n")[0].lower().split()

@@ -1,7 +1,6 @@
 """A graph's facts, and the false ones that an audit plants among them to learn from."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from dglwa.graph.restatement_rates import RestatementRates
 from dglwa.graph.restatements import Restatements
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.prediction.features.weights import FOLDS, Folds
 
 _WELL_TYPED = 0.7  # the share of decoys whose new end plays that role elsewhere

@@ -1,7 +1,6 @@
 """The predictor that a run serves: every source's evidence, weighed as validation taught."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from dglwa._kernels.threads import one_torch_thread
 from dglwa.arrays import Arrays, check_floats, decode_names, encode_names, inside, require, under
 from dglwa.errors import InputError
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.nn.list_predictor import joined, shortlist_sizes, with_leaders
 from dglwa.nn.predictor import Leaders, Predictor
 from dglwa.nn.scans import Scan, ZeroScan

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import torch
 
 from dglwa._kernels.search import Lists
 from dglwa._kernels.threads import share_out
+from dglwa.lazy import cached_property
 from dglwa.nn.list_predictor import shortlist_sizes
 from dglwa.prediction.sources.base import Pool, Source
 

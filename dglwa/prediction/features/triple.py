@@ -1,7 +1,6 @@
 """A triple's features: the weights around it, and where its ends lie in the embedding."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ import torch
 from dglwa._kernels.predict.lookalikes import WIDTH
 from dglwa.arrays import Arrays, check_floats
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.prediction.context import Context
 from dglwa.prediction.features.weights import Folds, WeightStatistics
 from dglwa.prediction.forest import Features

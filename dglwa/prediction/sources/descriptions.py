@@ -1,6 +1,5 @@
 """Sources that match entities by vectors that describe them: of their text, or of their numbers."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from dglwa._kernels.search import Lists, locate
 from dglwa.arrays import Arrays, check_floats, inside, require, under
 from dglwa.devices import upload
 from dglwa.errors import InputError
+from dglwa.lazy import cached_property
 from dglwa.nn.matcher import Matcher
 from dglwa.prediction.forest import Features
 from dglwa.prediction.probe import Probe

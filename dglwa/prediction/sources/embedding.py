@@ -1,11 +1,10 @@
 """The run's embedding as a source."""
 
-from functools import cached_property
-
 import numpy as np
 
 from dglwa._kernels.search import Lists, group_rows
 from dglwa.evaluation.ranking import best_answers
+from dglwa.lazy import cached_property
 from dglwa.nn.link_model import LinkModel
 from dglwa.nn.list_predictor import SHORTLIST, shortlist_sizes
 from dglwa.prediction.forest import Features

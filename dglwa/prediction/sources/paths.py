@@ -1,7 +1,6 @@
 """The path network as a source: the answers that weighted paths lead to."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from dglwa._kernels.search import Lists
 from dglwa._kernels.switch import kernels_enabled, use_kernels
 from dglwa.arrays import Arrays, check_floats, require
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.nn import PathNetwork, PathPredictor, SampleWeight, SoftmaxLoss, Weighting
 from dglwa.prediction.context import Context
 from dglwa.prediction.probe import Probe

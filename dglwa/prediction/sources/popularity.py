@@ -1,12 +1,12 @@
 """Popularity: the entities that answer a relation most often, whatever the anchor."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dglwa._kernels.search import Lists
 from dglwa.arrays import Arrays
+from dglwa.lazy import cached_property
 from dglwa.nn.list_predictor import shortlist_sizes
 from dglwa.prediction.forest import Features
 from dglwa.prediction.sources.base import Pool, Source

@@ -1,6 +1,5 @@
 """Rules as a source: the answers that they infer for a query, by how sure they are."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from dglwa._kernels.rules.grounding import infer
 from dglwa._kernels.search import Lists
 from dglwa.arrays import Arrays, require
 from dglwa.graph.triples import Triples
+from dglwa.lazy import cached_property
 from dglwa.prediction.probe import Probe
 from dglwa.prediction.sources.base import Source, Unavailable, in_room, new_room
 from dglwa.progress import counted, log

@@ -1,6 +1,5 @@
 """Sources that count short walks from the anchor: resource allocation, L3 and its metapaths."""
 
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from dglwa._kernels.predict.walks import (
     walk,
 )
 from dglwa._kernels.search import Lists
+from dglwa.lazy import cached_property
 from dglwa.prediction.sources.base import in_room, new_room
 from dglwa.prediction.sources.weighted import WeightedSource
 

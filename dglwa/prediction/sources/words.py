@@ -1,12 +1,12 @@
 """Word overlap: answers whose name occurs in the anchor's name or text, or the other way round."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dglwa.lazy import cached_property
 from dglwa.prediction.forest import Features
 from dglwa.prediction.sentences import descriptions_of, names_of
 from dglwa.prediction.sources.base import Pool, Source
