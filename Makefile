@@ -40,9 +40,9 @@ test-scatter: .venv/installed
 test-install:
 	PYTHON=$(NEWEST_PYTHON) bash .ci/install
 
-# The peers get an environment of their own, since one needs an old setuptools.
+# The peers get an environment of their own, since they need an older setuptools and torch.
 bench:
 	$(PYTHON) -m venv .venv/peers
-	.venv/peers/bin/pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
+	.venv/peers/bin/pip install --quiet --editable . --requirement benchmarks/requirements.txt
 	for name in speed pykeen_check rules serving encoders breadth scale; do .venv/peers/bin/python benchmarks/$$name.py || exit 1; done
 	.venv/peers/bin/python benchmarks/tables.py

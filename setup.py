@@ -9,5 +9,6 @@ from setuptools import setup
 (metadata := ConfigParser()).read("setup.cfg")
 required = metadata["options"]["install_requires"].strip().splitlines()
 if sys.version_info >= (3, 13):  # DGL publishes no wheel for these, so that folder makes one
-    required.append(f"dgl @ {Path('dgl_wheel').resolve().as_uri()} ; python_version >= '3.13'")
+    # First, or pip would look for the plain requirement in the index, and give up.
+    required.insert(0, f"dgl @ {Path('dgl_wheel').resolve().as_uri()} ; python_version >= '3.13'")
 setup(install_requires=required)
