@@ -1,10 +1,10 @@
-"""PyKEEN's test MRR as it trains, for the README's figure.
+"""PyKEEN's test MRR as it trains, and how soon the default embedding reaches its best.
 
     python benchmarks/pykeen_pace.py [NAME=SECONDS ...]
 
 It has ComplEx of our default's size, with inverse relations, N3, Adagrad and a softmax over all
 entities. Those settings were not tuned. Its time is that of training alone, and its MRR that of
-2,000 test triples.
+2,000 test triples. Both hold for dglwa too.
 """
 
 import os
@@ -20,8 +20,12 @@ from pykeen.regularizers import LpRegularizer
 from pykeen.training import LCWATrainingLoop
 from pykeen.triples import CoreTriplesFactory
 
+import dglwa
 from dglwa.data.load import load_flat
+from dglwa.evaluation.link_evaluator import link_task
 from dglwa.graph.adjacency import Adjacency
+
+ALONE = {"blend": False, "calibrate": False, "estimate_weights": False, "refit": False}
 
 
 def mrr(model, flat, triples):
@@ -45,8 +49,7 @@ def mrr(model, flat, triples):
     return float((1 / (1 + (scores > own).sum(1))).mean())
 
 
-def curve(name, seconds):
-    flat = load_flat(Path(os.environ["DGLWA_DATA"], name))
+def curve(flat, seconds):
     sizes = flat.schema.num_entities, flat.schema.num_relations
     factory = CoreTriplesFactory(peers.ids(flat.train), *sizes, create_inverse_triples=True)
     small = {
@@ -76,10 +79,28 @@ def curve(name, seconds):
         spent += time.perf_counter() - start
         points.append([round(spent, 1), round(mrr(model, flat, flat.test.sample(2000, 0)), 4)])
         print(points[-1], flush=True)
-    return {"Graph": name, "Curve": points}
+    return points
+
+
+def shortest_run(flat, wanted):
+    """The seconds and the MRR of the first that reaches that MRR, or else of the longest."""
+    dglwa.fit(flat, epochs=1, **ALONE)  # loads the kernels
+    for epochs in (1, 2, 3, 4, 6, 9, 14):
+        run = dglwa.fit(flat, epochs=epochs, **ALONE)
+        task = link_task(run.start.held_out, flat.test.sample(2000, 0), run.config.evaluation)
+        found = task.report(task.ranks(run.model))["both"]["mrr"]
+        if found >= wanted:
+            break
+    return run.record.seconds, found
 
 
 if __name__ == "__main__":
-    for asked in sys.argv[1:] or ["networks/string_yeast=40", "fb15k-237=110"]:
+    for asked in sys.argv[1:] or ["networks/string_yeast=60", "fb15k-237=1200", "nl27k=1200"]:
         name, _, seconds = asked.partition("=")
-        publish("pykeen-pace", [curve(name, float(seconds))], key="Graph")
+        flat = load_flat(Path(os.environ["DGLWA_DATA"], name))
+        points = curve(flat, float(seconds))
+        publish("pykeen-pace", [{"Graph": name, "Curve": points}], key="Graph")
+        theirs, best = max(points, key=lambda point: point[1])
+        ours, found = shortest_run(flat, best)
+        row = {"Graph": name, "PyKEEN, s": theirs, "Its MRR": best, "dglwa, s": ours, "MRR": found}
+        publish("pykeen-reach", [row | {"Ratio": theirs / ours}], key="Graph")
