@@ -25,7 +25,7 @@ TIMED = (
     "time.perf_counter()\nload(sys.argv[1])\nprint(time.perf_counter() - start)"
 )
 # Memory does not depend on how long training lasts, or on how many triples are then ranked.
-SHORTENED = {50: ["epochs=1", "paths.queries=20000", "data.max_held_out=2000"]}
+SHORTENED = {50: ["epochs=1", "negatives=64", "paths.queries=20000", "data.max_held_out=2000"]}
 
 
 def loading(folder):

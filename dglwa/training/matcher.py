@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa.adam import Adam
 from dglwa.devices import upload
 from dglwa.graph.schema import Schema
 from dglwa.graph.triples import Triples
@@ -27,16 +28,14 @@ def train_matcher(
     drawn = np.bincount(answer, minlength=len(types)) / len(answer) + 1 / len(types)
     correction = np.log(drawn).astype(np.float32)
     tables = upload(vectors.device, correction, types)
-    optimizer = torch.optim.Adam(matcher.parameters(), fused=True)
+    optimizer = Adam(matcher.parameters())
     with torch.enable_grad(), progress("Learning from the entities' descriptions", steps) as show:
         for step, rows in enumerate(np.array_split(order[: steps * batch], steps)):
             rivals = np.append(answer[rows], rng.integers(len(types), size=len(rows)))
             batch_ids = upload(vectors.device, anchor[rows], directed[rows], rivals)
             loss = _loss(matcher, vectors, *tables, *batch_ids)
-            optimizer.param_groups[0]["lr"] = _RATE * min(1 - step / steps, (1 + step) / 20)
             loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
+            optimizer.step(_RATE * min(1 - step / steps, (1 + step) / 20))
             show(step + 1)
 
 

@@ -12,6 +12,7 @@ from dglwa._kernels.jit import Plan
 from dglwa._kernels.paths.subgraphs import Subgraphs
 from dglwa._kernels.threads import one_torch_thread
 from dglwa._kernels.train.losses import MASKED, Coefficients, Constants, EachWithItsOwn
+from dglwa.adam import Adam
 from dglwa.errors import InputError
 from dglwa.graph.subgraph_batches import as_batch
 from dglwa.nn.losses.softmax import SoftmaxLoss
@@ -90,7 +91,7 @@ class PathTrainer:
         self.network, self.loader, self.group = network, loader, group
         self.weighting, self.rate = weighting.to(network.query.device), learning_rate
         self.trained = [*network.parameters(), *weighting.parameters()]
-        self.optimizer = torch.optim.Adam(self.trained, fused=not network.query.is_meta)
+        self.optimizer = Adam(self.trained)
         self.steps, self.losses = -(-len(loader) // group.size), list[float]()
         self._objective, self._replay = self._fused_objective(), Replay(network.query.device)
         self._is_replayed = bool(self._objective) and not network.query.is_cpu
@@ -130,7 +131,6 @@ class PathTrainer:
     def step(self, number: int, cut: Subgraphs | Padded, weight: np.ndarray) -> Tensor:
         seen = number * self.group.size * self.loader.batch_size
         self.weighting.set_epoch(1 + seen // self.loader.epoch_size)
-        self.optimizer.param_groups[0]["lr"] = self.rate * (1 - number / self.steps)
         with torch.enable_grad():
             loss = self._backward(cut, weight)
         if self.group.size > 1:
@@ -138,8 +138,7 @@ class PathTrainer:
             mean = self.group.mean(torch.cat([grad.flatten() for grad in grads]))
             for grad, part in zip(grads, mean.split([x.numel() for x in grads]), strict=True):
                 grad.copy_(part.view_as(grad))
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        self.optimizer.step(self.rate * (1 - number / self.steps))
         return loss
 
     def run(self) -> Iterator[int]:
@@ -163,14 +162,11 @@ class PathTrainer:
 
     def tensors(self) -> dict[str, Tensor]:
         """Live views of the parameters and Adam's state, so copying into them restores those."""
-        found: dict[str, Tensor] = {}
-        for i, values in enumerate(self.trained):
-            state = self.optimizer.state[values]
-            state.setdefault("step", values.new_zeros(()))
-            for name in ("exp_avg", "exp_avg_sq"):
-                state.setdefault(name, torch.zeros_like(values))
-            found |= {f"{i}.{name}": x for name, x in (state | {"values": values.detach()}).items()}
-        return found
+        return {
+            f"{i}.{name}": x.detach()
+            for i, state in enumerate(self.optimizer.states)
+            for name, x in state.items()
+        }
 
 
 def train_paths(

@@ -259,7 +259,7 @@ def test_padding_changes_no_gradient_of_the_path_network(device):
         network, loader = dglwa.nn.PathNetwork(3, 10, 2), dglwa.sampling.SubgraphLoader(sampler)
         weighting = dglwa.nn.WaExt(dglwa.nn.SoftmaxLoss())
         trainer = PathTrainer(network.to(where), loader, weighting, 0.01)
-        trainer.optimizer.step = trainer.optimizer.zero_grad = lambda: None
+        trainer.optimizer.step = lambda rate: None
         cut, weight = next(loader.cuts(pack=None if where == "cpu" else Padded.of))
         device.forget()
         loss = trainer.step(0, cut, weight)

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dglwa.adam import Adam
 from dglwa.arrays import Arrays, check_floats, require
 
 FOLDS = 4
@@ -82,13 +83,11 @@ class FoldedNetwork:
             for rows, passes in zip(others, rounds, strict=True)
         ]
         trained = [values.requires_grad_() for values in self.parameters.values()]
-        optimizer = torch.optim.AdamW(trained, weight_decay=float(decay), fused=True)
+        optimizer = Adam(trained, decay)
         with torch.enable_grad():
             for step, rows in enumerate(torch.from_numpy(np.stack(orders)).split(batch, 1)):
-                optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
                 loss(rows, self.run).sum().backward()
-                optimizer.step()
-                optimizer.zero_grad()
+                optimizer.step(rate * (1 - step / steps))
         self.parameters = {name: values.detach() for name, values in self.parameters.items()}
 
     def predict(self, inputs: np.ndarray, directed: np.ndarray, anchor: Any = None) -> np.ndarray:
