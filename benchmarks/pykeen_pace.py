@@ -95,7 +95,7 @@ def shortest_run(flat, wanted):
 
 
 if __name__ == "__main__":
-    for asked in sys.argv[1:] or ["networks/string_yeast=60", "fb15k-237=1200", "nl27k=1200"]:
+    for asked in sys.argv[1:] or ["networks/string_yeast=60", "fb15k-237=1200"]:
         name, _, seconds = asked.partition("=")
         flat = load_flat(Path(os.environ["DGLWA_DATA"], name))
         points = curve(flat, float(seconds))

@@ -83,7 +83,7 @@ def measured(name):
 
 def plot_pace():
     curves = json.loads((RESULTS / "pykeen-pace.json").read_text())["rows"]
-    figure = Figure((9, 3.2), layout="constrained")
+    figure = Figure((8, 3.2), layout="constrained")
     for axes, row in zip(figure.subplots(1, len(curves)), curves, strict=True):
         runs = {x: answer_tables.figure(x, row["Graph"]) for x in answer_tables.EFFORTS}
         points = {x: (run["seconds"], run["mrr"]) for x, run in runs.items() if run}
