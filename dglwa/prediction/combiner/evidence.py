@@ -89,11 +89,12 @@ class Evidence:
     def features(self, pool: Pool) -> tuple[list[str], np.ndarray]:
         """Their names, each as `source: feature`, and a row of them for each candidate."""
 
-        def describe(name: str, _: object) -> dict[str, np.ndarray]:
+        def describe(name: str, _: object = None) -> dict[str, np.ndarray]:
             own = self.sources[name].features(pool, self.lists[name])
             return {f"{name}: {feature}": column for feature, column in own.items()}
 
-        parts = share_out(describe, list(self.sources))
+        # For one query, handing work to other threads costs more than it saves.
+        parts = (share_out if len(self.anchor) > 1 else map)(describe, list(self.sources))
         columns = {name: column for part in parts for name, column in part.items()}
         matrix = torch.from_numpy(np.stack(list(columns.values()), dtype=np.float32))
         return list(columns), matrix.T.contiguous().numpy()
