@@ -117,7 +117,11 @@ def rows(path, folder):
         "--quiet",
     ]
     one, bare = np.min(
-        [[measure(*command)[0] for command in (query, ["-c", "import dglwa, dgl"])] for _ in range(4)], 0
+        [
+            [measure(*command)[0] for command in (query, ["-c", "import dglwa, dgl"])]
+            for _ in range(4)
+        ],
+        0,
     )
     yield {
         "Measure": "`dglwa predict`, one query, s",
