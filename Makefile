@@ -44,5 +44,5 @@ test-install:
 bench:
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --quiet --editable . --requirement benchmarks/requirements.txt
-	for name in speed pykeen_check rules serving encoders breadth scale; do .venv/peers/bin/python benchmarks/$$name.py || exit 1; done
+	for name in speed pace pykeen_check pykeen_pace rules serving encoders breadth scale; do .venv/peers/bin/python benchmarks/$$name.py || exit 1; done
 	.venv/peers/bin/python benchmarks/tables.py

@@ -186,6 +186,7 @@ class SubgraphSampler:
     @cached_property
     def _edges(self) -> Edges:
         schema, train = self.schema, self.train
+        # The queries are made twice, so that the sort need not hold them beside its keys.
         order = np.argsort(schema.key(*train.queries(schema))).astype(np.int32)
         source, directed, target = train.queries(schema)
         directed, target, weight = directed[order], target[order], np.tile(train.weight, 2)[order]
